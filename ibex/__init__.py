@@ -1,0 +1,1 @@
+"""The IBEX dose-response model."""

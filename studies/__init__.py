@@ -1,0 +1,1 @@
+"""One study per question. `python -m studies` lists them."""
