@@ -1,0 +1,2 @@
+from .results import Check as Check
+from .results import Estimate as Estimate
