@@ -3,13 +3,15 @@
 What is learnt from the training rows is plain JSON, so that a model can store it without pickle.
 """
 
+from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from theorycheck.arrays import FloatArray, as_floats
+from theorycheck.arrays import FloatArray, IntArray, as_floats
+from theorycheck.tables.values import mostly, refuse
 
 MAX_CATEGORIES = 500
 
@@ -24,7 +26,7 @@ def as_table(values: Any, name: str = "x") -> pd.DataFrame:
             raise ValueError(
                 f"{name} must have shape (rows,) or (rows, columns), not {array.shape}"
             )
-        values = pd.DataFrame(array).add_prefix("x")
+        values = pd.DataFrame(array, copy=False).add_prefix("x")
     table = values.set_axis([str(column) for column in values.columns], axis=1)
     if table.columns.has_duplicates:
         repeated = table.columns[table.columns.duplicated()][0]
@@ -43,25 +45,25 @@ def as_numbers(column: pd.Series) -> FloatArray:
     parsed = column
     if column.dtype.kind not in "biuf":
         parsed = pd.to_numeric(column.astype(object), errors="coerce")
-        _refuse(column, parsed.isna() & (_labels(column) != ""), "which is not a number")
+        refuse(column, parsed.isna() & (as_labels(column) != ""), "which is not a number")
     numbers = parsed.to_numpy(dtype=np.float64, na_value=np.nan)
-    _refuse(column, np.isinf(numbers), "which is not finite")
+    refuse(column, np.isinf(numbers), "which is not finite")
     return numbers
 
 
-def _refuse(column: pd.Series, faulty: Any, why: str) -> None:
-    if faulty.any():
-        first = int(np.argmax(faulty))
-        raise ValueError(
-            f"column {column.name!r} has {str(column.iloc[first])!r} "
-            f"in row {column.index[first]}, {why}"
-        )
-
-
-def _labels(column: pd.Series) -> pd.Series:
+def as_labels(column: pd.Series) -> pd.Series:
     """Each value as trimmed text, with 1.0 spelt 1 and a missing value empty."""
     labels = column.astype(object).where(column.notna(), "").astype(str).str.strip()
     return labels.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+
+
+def level_codes(column: pd.Series, levels: list[str]) -> IntArray:
+    """Each value's position in `levels`, or -1. Letter case counts only between two levels."""
+    folded = Counter(level.casefold() for level in levels)
+    exact = {level: code for code, level in enumerate(levels)}
+    loose = {key.casefold(): code for key, code in exact.items() if folded[key.casefold()] == 1}
+    codes = [exact.get(label, loose.get(label.casefold(), -1)) for label in as_labels(column)]
+    return np.array(codes, dtype=np.intp)
 
 
 def _is_text(column: pd.Series) -> bool:
@@ -69,8 +71,8 @@ def _is_text(column: pd.Series) -> bool:
         return True
     if column.dtype.kind in "biufcmM":
         return False
-    given = column[(_labels(column) != "").to_numpy()]
-    return pd.to_numeric(given.astype(object), errors="coerce").isna().mean() > 0.5
+    given = column[(as_labels(column) != "").to_numpy()]
+    return not mostly(given, pd.to_numeric(given.astype(object), errors="coerce").notna())
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ class _TextColumn:
 
     @classmethod
     def fit(cls, column: pd.Series) -> Self:
-        shares = _labels(column).value_counts(normalize=True).sort_index()
+        shares = as_labels(column).value_counts(normalize=True).sort_index()
         if len(shares) > MAX_CATEGORIES:
             raise ValueError(
                 f"column {column.name!r} has {len(shares):,} categories, and the limit is "
@@ -124,7 +126,7 @@ class _TextColumn:
         return [f" = {level}" if level else " is missing" for level in self.levels]
 
     def transform(self, column: pd.Series) -> FloatArray:
-        codes = pd.Index(self.levels).get_indexer(_labels(column))[:, None]
+        codes = level_codes(column, self.levels)[:, None]
         return ((codes == np.arange(len(self.levels))) - np.array(self.shares)) * (codes >= 0)
 
 
@@ -164,7 +166,13 @@ class CovariateCoding:
         absent = [name for name in self.columns if name not in table.columns]
         if absent:
             raise ValueError(f"x lacks the covariate column {absent[0]!r}")
-        return np.hstack([coded.transform(table[name]) for name, coded in self.columns.items()])
+        # Filled in place: stacking the blocks would hold a wide table twice.
+        features, start = np.empty((len(table), len(self.feature_names))), 0
+        for name, coded in self.columns.items():
+            block = coded.transform(table[name])
+            features[:, start : start + block.shape[1]] = block
+            start += block.shape[1]
+        return features
 
     def to_json(self) -> dict[str, Any]:
         return {name: asdict(coded) for name, coded in self.columns.items()}
