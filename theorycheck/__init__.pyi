@@ -1,2 +1,14 @@
+from . import bounds as bounds
+from .dependence.kernel import cs_dependence as cs_dependence
+from .dependence.kernel import kl_dependence as kl_dependence
+from .dependence.neighbours import mutual_information as mutual_information
+from .dependence.permutation import independence_test as independence_test
+from .gaussian import Gaussian as Gaussian
+from .gaussian import JointGaussian as JointGaussian
+from .gaussian import cs_divergence as cs_divergence
+from .gaussian import eigenvalue_condition as eigenvalue_condition
+from .gaussian import kl_divergence as kl_divergence
+from .gaussian import total_variation as total_variation
 from .results import Check as Check
 from .results import Estimate as Estimate
+from .tables import read_table as read_table

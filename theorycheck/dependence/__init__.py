@@ -1,0 +1,1 @@
+"""Dependence between z and t, estimated from a sample."""
