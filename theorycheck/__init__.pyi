@@ -1,4 +1,5 @@
 from . import bounds as bounds
+from . import report as report
 from .dependence.kernel import cs_dependence as cs_dependence
 from .dependence.kernel import kl_dependence as kl_dependence
 from .dependence.neighbours import mutual_information as mutual_information
@@ -11,4 +12,8 @@ from .gaussian import kl_divergence as kl_divergence
 from .gaussian import total_variation as total_variation
 from .results import Check as Check
 from .results import Estimate as Estimate
+from .sweep import Study as Study
+from .sweep import Variable as Variable
+from .sweep import along as along
+from .sweep.cube import open_cube as open_cube
 from .tables import read_table as read_table

@@ -75,6 +75,11 @@ class JointGaussian:
         """The total variation distance between the joint and the product."""
         return np.apply_along_axis(_total_variation, -1, self._root_odds)[()]
 
+    def smoothed(self, z_bandwidth: float, t_bandwidth: float) -> Self:
+        """The law whose CS divergence Eq. 26 tends to at fixed bandwidths: Σ + (σ²/2)·I."""
+        widths = np.repeat([z_bandwidth, t_bandwidth], [self.latent_dims, self.treatment_dims])
+        return type(self)(self.cov + np.diag(widths**2 / 2), self.treatment_dims)
+
     def laws(self) -> tuple[Gaussian, Gaussian]:
         """The joint law, and the product of its marginals."""
         if self.cov.ndim != 2:

@@ -29,7 +29,7 @@ def checked_covariance(cov: Any) -> tuple[FloatArray, FloatArray]:
 
     singular = "cov must be positive definite, but a combination of its columns has no variance"
     try:
-        factor = np.linalg.cholesky(given)
+        factor: Any = np.linalg.cholesky(given)
     except np.linalg.LinAlgError:
         raise ValueError(f"{singular}, or a negative one") from None
     # Rounding can carry a singular matrix through the factorisation.

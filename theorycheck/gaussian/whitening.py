@@ -32,7 +32,7 @@ def whiten(p: Gaussian, q: Gaussian) -> WhitenedPair:
     cov_p, cov_q = p.cov[np.ix_(order, order)], q.cov[np.ix_(order, order)]
     factor_q = np.linalg.cholesky(cov_q)
 
-    def by_q(values: FloatArray) -> FloatArray:
+    def by_q(values: np.ndarray) -> FloatArray:
         return solve_triangular(factor_q, values, lower=True, check_finite=False)
 
     shift = by_q((p.mean - q.mean)[order])

@@ -1,0 +1,28 @@
+"""CSV in which text stays text when a spreadsheet opens it."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_NUMBER = re.compile(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?")
+
+
+def _inert(value: Any) -> Any:
+    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value
+
+
+def csv_text(frame: "pd.DataFrame") -> str:
+    """The frame without its index. Text that would run as a formula gets a leading apostrophe."""
+    safe = frame.rename(columns=_inert)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind == "O":
+            values = [_inert(value) for value in frame.iloc[:, position]]
+            safe.isetitem(position, np.array(values, dtype=object))
+    return safe.to_csv(index=False, lineterminator="\n")

@@ -1,0 +1,67 @@
+"""A study as a command line."""
+
+import inspect
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import App, Parameter
+
+from theorycheck.sweep.study import Study
+from theorycheck.terminal import run_command
+
+
+def run_study_command(study: Study, arguments: Sequence[str] | None) -> int:
+    def command(
+        *,
+        quick: Annotated[bool, Parameter(help="A small, fast version of the study.")] = False,
+        out: Annotated[Path | None, Parameter(help="The folder; by default in reports/.")] = None,
+        jobs: Annotated[int | None, Parameter(help="Processes; by default one a core.")] = None,
+        seeds: Annotated[int | None, Parameter(help="How many seeds to run.")] = None,
+        scheduler: Annotated[str | None, Parameter(help="A Dask scheduler's address.")] = None,
+        overwrite: Annotated[bool, Parameter(help="Replace another run in the folder.")] = False,
+        render: Annotated[Path | None, Parameter(help="Only redraw this folder's report.")] = None,
+        **options: Any,
+    ) -> int:
+        from theorycheck.sweep.summary import failed_cells
+
+        if render is not None:
+            if quick or out or seeds or options:
+                raise ValueError("--render redraws a folder in place, and takes no other option")
+            cube = study.render(render)
+        else:
+            if seeds is not None and "seed" not in study.axes:
+                print(f"{study.name} has no seeds, so --seeds changes nothing.", file=sys.stderr)
+            options.update(jobs=jobs, scheduler=scheduler, overwrite=overwrite)
+            try:
+                cube = study.run(out, quick=quick, seeds=seeds, **options)
+            except KeyboardInterrupt:
+                raise KeyboardInterrupt("Run the same command again to resume.") from None
+        print(Path(cube.encoding["source"]).with_name("index.html"))
+        failed = failed_cells(cube)
+        if failed:
+            first = next(error for error in cube["error_message"].values.flat if error)
+            print(f"{failed} of {cube['status'].size} cells failed. {first}", file=sys.stderr)
+        return 1 if failed else 0
+
+    _adopt_options(command, study.options)
+    app = App(
+        name=study.program or study.name,
+        help=study.title or study.name,
+        default_command=command,
+        default_parameter=Parameter(negative=(), consume_multiple=True, show_default=False),
+        version_flags=(),
+    )
+    return run_command(app, arguments)
+
+
+def _adopt_options(command: Any, options: Callable[..., Any] | None) -> None:
+    """Put the study's own options, with their help, in the place of `**options`."""
+    *parameters, _ = inspect.signature(command).parameters.values()
+    if options is not None:
+        own = inspect.signature(options, eval_str=True).parameters.values()
+        parameters += [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own]
+        command.__doc__ = options.__doc__
+    command.__signature__ = inspect.Signature(parameters)
+    command.__annotations__ = {p.name: p.annotation for p in parameters if p.annotation != p.empty}

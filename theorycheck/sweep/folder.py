@@ -1,0 +1,70 @@
+"""A study's folder: who may write to it, and the finished cells that a rerun resumes from."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from theorycheck.files import write_text
+from theorycheck.sweep.cells import CellResult, Coordinates, digest
+from theorycheck.sweep.cube import open_cube
+
+_OUTPUTS = ("cube.nc", "index.html", "README.md", "figures", "tables")
+
+
+@contextmanager
+def claimed(folder: Path, study: str, settings: str, overwrite: bool) -> Iterator[None]:
+    """Hold the folder for one run, unless it is in use or holds something else."""
+    record = folder / "cells" / "run.json"
+    if not overwrite:
+        _refuse_other_contents(folder, record, [study, settings])
+    try:
+        record.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(record.with_name("lock"), timeout=0).acquire()
+    except Timeout:
+        raise ValueError(f"another run is writing to {folder}: wait, or choose --out") from None
+    except OSError as error:
+        raise OSError(f"cannot write to the folder {folder}: {error.strerror}") from None
+    with lock:
+        write_text(record, json.dumps([study, settings]))
+        yield
+
+
+def _refuse_other_contents(folder: Path, record: Path, run: list[str]) -> None:
+    advice = "Choose another folder with --out, or replace it with --overwrite."
+    if record.exists():
+        held = record.read_text(encoding="utf-8")
+    elif (folder / "cube.nc").exists():
+        attributes = open_cube(folder).attrs
+        held = json.dumps([attributes.get("study"), attributes.get("settings")])
+    else:
+        for name in _OUTPUTS:
+            if (folder / name).exists():
+                raise ValueError(f"{folder} holds a {name} that no study wrote. {advice}")
+        return
+    if held != json.dumps(run):
+        raise ValueError(f"{folder} holds a run with other settings or data. {advice}")
+
+
+class CellStore:
+    """Finished cells, filed under a digest of their coordinates, settings, data and code."""
+
+    def __init__(self, folder: Path, fingerprint: str) -> None:
+        self._folder, self._fingerprint = folder / "cells", fingerprint
+
+    def _path(self, coordinates: Coordinates) -> Path:
+        return self._folder / f"{digest([self._fingerprint, coordinates])}.json"
+
+    def get(self, coordinates: Coordinates) -> CellResult | None:
+        """The finished cell, or None if its file is missing or damaged."""
+        try:
+            return CellResult(**json.loads(self._path(coordinates).read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return None
+
+    def put(self, result: CellResult) -> None:
+        """Keep a cell that succeeded. A failed one is tried again by the next run."""
+        if not result.error:
+            write_text(self._path(result.coordinates), json.dumps(result._asdict()))

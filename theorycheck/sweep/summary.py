@@ -1,0 +1,78 @@
+"""A study's page: its own sections, its failures, and where its numbers come from."""
+
+import json
+
+import xarray as xr
+
+from theorycheck.report import Page, Section, Table
+from theorycheck.sweep.study import Study
+
+_FAILURES_SHOWN = 50
+
+
+def failed_cells(cube: xr.Dataset) -> int:
+    return int((cube["status"] == "failed").sum())
+
+
+def study_page(study: Study, cube: xr.Dataset) -> Page:
+    failed, sections, alerts = failed_cells(cube), [], []
+    if failed:
+        alerts.append(
+            f"{failed} of {cube['status'].size} cells failed. The findings rest on the others, "
+            "and the errors are listed below."
+        )
+        sections.append(_failures(cube))
+    for section in study.sections if failed < cube["status"].size else ():
+        try:
+            sections.append(section(cube))
+        except Exception as error:
+            if not failed:
+                raise
+            alerts.append(f"A section could not be drawn without the failed cells: {error!r}")
+    return Page(
+        study.title or study.name.replace("_", " ").capitalize(),
+        study.introduction,
+        [*sections, _variables(cube)],
+        alerts,
+        study.glossary,
+        _provenance(cube),
+    )
+
+
+def _failures(cube: xr.Dataset) -> Section:
+    errors = cube["error_message"].to_series()
+    rows = errors[errors != ""].head(_FAILURES_SHOWN).to_frame("error")
+    caption = f"At most {_FAILURES_SHOWN} are shown; error_message in cube.nc has them all."
+    return Section("Failed cells", tables=[Table("failures", "Errors", rows, caption)])
+
+
+def _variables(cube: xr.Dataset) -> Section:
+    rows = [
+        {
+            "variable": name,
+            "meaning": variable.attrs["long_name"],
+            "units": variable.attrs["units"].replace("1", "–"),
+            "how it is known": variable.attrs["basis"],
+        }
+        for name, variable in cube.data_vars.items()
+        if "basis" in variable.attrs
+    ]
+    tables = [Table("variables", "The variables in cube.nc", rows)] if rows else []
+    return Section("What is exact, and what is estimated", tables=tables)
+
+
+def _provenance(cube: xr.Dataset) -> dict[str, str]:
+    settings, versions = json.loads(cube.attrs["settings"]), json.loads(cube.attrs["versions"])
+    axes = " × ".join(f"{len(values)} {name}" for name, values in settings.pop("axes").items())
+    plain = [
+        f"{name} = {value}"
+        for name, value in settings.items()
+        if isinstance(value, str | int | float)
+    ]
+    facts = {
+        "Command": cube.attrs["command"],
+        "Cells": f"{axes}, in {cube.attrs['cpu_seconds']:,.0f} CPU seconds",
+        "Settings": ", ".join(plain),
+        "Versions": ", ".join(f"{name} {version}" for name, version in versions.items()),
+    }
+    return {name: fact for name, fact in facts.items() if fact}
