@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 
 from theorycheck.arrays import FloatArray, IntArray, as_floats
 from theorycheck.tables.values import mostly, refuse
@@ -160,14 +161,18 @@ class CovariateCoding:
     def feature_names(self) -> list[str]:
         return [name + end for name, coded in self.columns.items() for end in coded.suffixes()]
 
-    def transform(self, x: Any) -> FloatArray:
+    @property
+    def text_columns(self) -> list[str]:
+        return [name for name, coded in self.columns.items() if isinstance(coded, _TextColumn)]
+
+    def transform(self, x: Any, dtype: DTypeLike = np.float64) -> FloatArray:
         """The features of these rows. Columns are found by name, and others are ignored."""
         table = as_table(x)
         absent = [name for name in self.columns if name not in table.columns]
         if absent:
             raise ValueError(f"x lacks the covariate column {absent[0]!r}")
         # Filled in place: stacking the blocks would hold a wide table twice.
-        features, start = np.empty((len(table), len(self.feature_names))), 0
+        features, start = np.empty((len(table), len(self.feature_names)), dtype), 0
         for name, coded in self.columns.items():
             block = coded.transform(table[name])
             features[:, start : start + block.shape[1]] = block

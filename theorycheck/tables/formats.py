@@ -31,7 +31,7 @@ def read_cells(path: Path, sheet: str | None) -> tuple[pd.DataFrame, str | None]
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     try:
         if suffix in _SPREADSHEETS:
-            return _spreadsheet(_content(path), sheet), "."
+            return _spreadsheet(_content(path), sheet)
         if suffix in (".parquet", ".pq"):
             return _numbered(pd.read_parquet(io.BytesIO(_content(path)))), "."
         if suffix == ".dta":
@@ -91,7 +91,7 @@ def _separator(text: str) -> str:
     return " " if not agreeing_lines(best) and len(widths) == 1 else best
 
 
-def _spreadsheet(content: bytes, sheet: str | None) -> pd.DataFrame:
+def _spreadsheet(content: bytes, sheet: str | None) -> tuple[pd.DataFrame, str]:
     with pd.ExcelFile(io.BytesIO(content), engine="calamine") as book:
         if sheet is not None and sheet not in book.sheet_names:
             raise ValueError(f"it has no sheet {sheet!r}, only {book.sheet_names}")
@@ -99,7 +99,14 @@ def _spreadsheet(content: bytes, sheet: str | None) -> pd.DataFrame:
             grid = book.parse(name, header=None, dtype=object, na_filter=False)
             if min(grid.shape) > 1:  # a cover sheet is a column of notes, or nothing
                 break
-    return table_in([str(cell) for cell in row] for row in grid.to_numpy())
+    # Numbers typed as text may have decimal commas. Real numbers are then spelt to match.
+    typed = [cell for cell in grid.head(LOOKAHEAD_ROWS).to_numpy().flat if isinstance(cell, str)]
+    decimal = decimal_evidence(pd.Series(typed, dtype=TEXT)) or "."
+
+    def spelt(cell: object) -> str:
+        return str(cell).replace(".", decimal) if isinstance(cell, float) else str(cell)
+
+    return table_in([spelt(cell) for cell in row] for row in grid.to_numpy()), decimal
 
 
 def _stata(content: bytes) -> pd.DataFrame:
