@@ -1,5 +1,7 @@
 from . import bounds as bounds
 from . import report as report
+from . import scenarios as scenarios
+from .average_response import average_dose_response as average_dose_response
 from .dependence.kernel import cs_dependence as cs_dependence
 from .dependence.kernel import kl_dependence as kl_dependence
 from .dependence.neighbours import mutual_information as mutual_information
@@ -12,6 +14,7 @@ from .gaussian import kl_divergence as kl_divergence
 from .gaussian import total_variation as total_variation
 from .results import Check as Check
 from .results import Estimate as Estimate
+from .support import overlap as overlap
 from .sweep import Study as Study
 from .sweep import Variable as Variable
 from .sweep import along as along
