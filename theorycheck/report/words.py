@@ -11,7 +11,7 @@ def number(value: Any, digits: int = 3) -> str:
     """A value to a few significant digits.
 
     >>> [number(value) for value in (0.012345, 1.5, 12345.6, 2e-7, 3.0, float("nan"))]
-    ['0.0123', '1.50', '12,346', '2.0e-07', '3', '–']
+    ['0.0123', '1.5', '12,346', '2.0e-07', '3', '–']
     """
     value = float(value)
     if not math.isfinite(value):
@@ -20,6 +20,8 @@ def number(value: Any, digits: int = 3) -> str:
         return f"{value:.1e}"
     if value.is_integer():
         return f"{int(value):,}"
+    if float(f"{value:.{digits}g}") == value:
+        return f"{value:g}"
     return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
 
 

@@ -1,5 +1,6 @@
 """The declaration of a study. It imports nothing slow, so that `--help` is quick."""
 
+import json
 import math
 import re
 import shlex
@@ -143,6 +144,11 @@ class Study:
         folder = re.sub(r"[^\w.]+", "-", " ".join([self.name, *parts]))[:150]
         command = f"{self.program} {shlex.join(words)}".strip()
         return Plan(axes, {**self.settings, **changes}, command, Path("reports", folder))
+
+
+def settings_of(cube: "Dataset") -> dict[str, Any]:
+    """The settings that a cube was made with, and under "axes" its axes. Data is a digest."""
+    return dict(json.loads(cube.attrs["settings"]))
 
 
 def _option_words(options: Mapping[str, Any]) -> list[str]:

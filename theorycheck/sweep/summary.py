@@ -5,7 +5,7 @@ import json
 import xarray as xr
 
 from theorycheck.report import Page, Section, Table
-from theorycheck.sweep.study import Study
+from theorycheck.sweep.study import Study, settings_of
 
 _FAILURES_SHOWN = 50
 
@@ -27,7 +27,9 @@ def study_page(study: Study, cube: xr.Dataset) -> Page:
             sections.append(section(cube))
         except Exception as error:
             if not failed:
-                raise
+                raise RuntimeError(
+                    "the cube is saved, but a section of its report failed"
+                ) from error
             alerts.append(f"A section could not be drawn without the failed cells: {error!r}")
     return Page(
         study.title or study.name.replace("_", " ").capitalize(),
@@ -62,7 +64,7 @@ def _variables(cube: xr.Dataset) -> Section:
 
 
 def _provenance(cube: xr.Dataset) -> dict[str, str]:
-    settings, versions = json.loads(cube.attrs["settings"]), json.loads(cube.attrs["versions"])
+    settings, versions = settings_of(cube), json.loads(cube.attrs["versions"])
     axes = " × ".join(f"{len(values)} {name}" for name, values in settings.pop("axes").items())
     plain = [
         f"{name} = {value}"
