@@ -1,0 +1,71 @@
+"""List the studies, or run them all."""
+
+import importlib
+import pkgutil
+import sys
+from pathlib import Path
+
+from cyclopts import App, Parameter
+
+import studies
+from theorycheck.sweep import Study
+from theorycheck.sweep.command import run_study_command
+from theorycheck.terminal import run_command
+
+app = App(
+    name="python -m studies",
+    default_parameter=Parameter(negative=(), show_default=False),
+    version_flags=(),
+)
+
+
+def all_studies() -> list[Study]:
+    """The `study` of every module in this package."""
+    names = [found.name for found in pkgutil.iter_modules(studies.__path__) if not found.ispkg]
+    public = [name for name in names if not name.startswith("_")]
+    return [importlib.import_module(f"studies.{name}").study for name in public]
+
+
+@app.default
+def main(
+    *,
+    all: bool = False,
+    quick: bool = False,
+    out: Path | None = None,
+    jobs: int | None = None,
+    seeds: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+) -> int:
+    """List the studies. Run one with `python -m studies.NAME`.
+
+    Args:
+        all: Run every study, with the options below.
+        quick: Small, fast versions of the studies.
+        out: The folder in which each study gets its own; by default reports/.
+        jobs: Processes; by default one a core.
+        seeds: How many seeds to run.
+        scheduler: A Dask scheduler's address.
+        overwrite: Replace other runs in the folders.
+    """
+    valued = {"jobs": jobs, "seeds": seeds, "scheduler": scheduler}
+    shared = [f"--{name}={value}" for name, value in valued.items() if value is not None]
+    shared += ["--quick"] * quick + ["--overwrite"] * overwrite
+    if not all:
+        if shared or out:
+            raise ValueError("these options need --all; run one study with python -m studies.NAME")
+        for study in all_studies():
+            print(f"{study.name:<23}{study.title}")
+        return 0
+
+    worst = 0
+    for study in all_studies():
+        folder = [] if out is None else [f"--out={out / study.name}"]
+        worst = max(worst, run_study_command(study, shared + folder))
+        if worst == 130:
+            break
+    return worst
+
+
+if __name__ == "__main__":
+    sys.exit(run_command(app))

@@ -1,0 +1,1 @@
+"""The words and figures of the longer reports. Each reads a cube and nothing else."""
