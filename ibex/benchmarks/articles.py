@@ -1,0 +1,81 @@
+"""News covariates from files: the authors' arrays, or UCI's bag of words through a topic model."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from theorycheck.arrays import FloatArray, as_floats
+
+DOCUMENTS, WORDS, TOPICS = 5000, 3477, 10
+_LINES_AT_ONCE = 2_000_000
+
+
+def read_arrays(folder: Path) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The training rows and test rows, each as (x…, dose, y), and the three vectors."""
+    train, test, vectors = (
+        _array(folder / f"{name}.npy") for name in ("train", "test", "v_vector")
+    )
+    features = train.shape[1] - 2
+    if test.shape[1] != train.shape[1] or vectors.shape != (3, features):
+        raise ValueError(
+            f"{folder} must hold train.npy and test.npy with the same covariates, a dose and an "
+            f"outcome, and v_vector.npy with 3 rows of weights for those covariates; their shapes "
+            f"are {train.shape}, {test.shape} and {vectors.shape}"
+        )
+    if not ((train[:, -2] >= 0) & (train[:, -2] <= 1)).all():
+        raise ValueError(
+            f"the doses in {folder / 'train.npy'}, its last column but one, leave [0, 1]"
+        )
+    return train, test, vectors
+
+
+def _array(path: Path) -> FloatArray:
+    if not path.is_file():
+        raise ValueError(
+            f"{path} is missing: the folder needs train.npy, test.npy and v_vector.npy"
+        )
+    try:
+        array = as_floats(np.load(path), path.name)
+    except (ValueError, EOFError) as error:
+        raise ValueError(f"{path} is not an array of numbers: {error}") from None
+    if array.ndim != 2:
+        raise ValueError(f"{path} must have rows and columns, not the shape {array.shape}")
+    return array
+
+
+def topic_weights(path: Path) -> FloatArray:
+    """The topics of a fixed random sample of the documents in a UCI docword file."""
+    from sklearn.decomposition import LatentDirichletAllocation
+
+    counts = word_counts(path)
+    frequent = np.argsort(-counts.sum(axis=0), kind="stable")[:WORDS]
+    return LatentDirichletAllocation(TOPICS, random_state=0).fit_transform(counts[:, frequent])
+
+
+def word_counts(path: Path) -> Any:
+    """Sparse (document, word) counts of the sample. The file is read a part at a time."""
+    from scipy.sparse import csr_array
+
+    try:
+        documents, words, entries = pd.read_csv(path, header=None, nrows=3, dtype=int).to_numpy()[
+            :, 0
+        ]
+        sample = np.random.default_rng(0).choice(documents, min(documents, DOCUMENTS), False) + 1
+        kept, seen = [], 0
+        layout = {"sep": r"\s+", "header": None, "skiprows": 3, "dtype": int}
+        with pd.read_csv(path, chunksize=_LINES_AT_ONCE, **layout) as parts:
+            for part in parts:
+                kept.append(part[part[0].isin(sample)].to_numpy())
+                seen += len(part)
+        if seen != entries:
+            raise ValueError(f"it announces {entries:,} counts and holds {seen:,}")
+        document, word, count = np.vstack(kept).T
+        present, row = np.unique(document, return_inverse=True)
+        return csr_array((count, (row, word - 1)), shape=(len(present), words))
+    except (ValueError, EOFError) as error:
+        raise ValueError(
+            f"{path} is not a whole UCI docword file, with three lines of totals and then lines "
+            f"of document, word and count: {error}"
+        ) from None
