@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from theorycheck.files import replacing, write_text
 from theorycheck.report.content import Page, Table
 from theorycheck.report.figures import Drawing
+from theorycheck.report.latex import latex_text
 from theorycheck.report.spreadsheet import csv_text
 from theorycheck.report.words import number
 
@@ -33,6 +34,7 @@ def write_page(page: Page, folder: Path, companions: bool) -> Path:
                 scratch.write_bytes(drawing.png())
         for table in tables:
             write_text(folder / "tables" / f"{table.name}.csv", csv_text(table.frame))
+            write_text(folder / "tables" / f"{table.name}.tex", _latex(table))
     return folder / "index.html"
 
 
@@ -64,6 +66,11 @@ def _alignments(table: Table) -> list[str]:
         else "label"
         for _, column in table.frame.items()
     ]
+
+
+def _latex(table: Table) -> str:
+    caption = ". ".join(filter(None, [table.title, table.caption]))
+    return latex_text(caption, table.frame.columns, _cells(table), _alignments(table))
 
 
 def _markdown(text: Any) -> str:
