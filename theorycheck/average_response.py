@@ -7,23 +7,22 @@ Kennedy, Ma, McHugh and Small (2017) regress the pseudo-outcome
 on the dose. Its mean at each dose is θ if either the propensity or the outcome model μ is right.
 """
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy import sparse
 from scipy.special import stdtrit
 
-from theorycheck.arrays import BoolArray, FloatArray, IntArray, as_count, as_vector, common_rows
+from theorycheck.arrays import FloatArray, as_count, as_vector, common_rows
 from theorycheck.covariates import as_table
+from theorycheck.curves.axis import DoseAxis
+from theorycheck.curves.smoothing import Smoother
+from theorycheck.curves.surface import Surface
 from theorycheck.propensity.balance import BalanceTest
-from theorycheck.propensity.model import Propensity, heap_codes, seen_stretches, within
-from theorycheck.propensity.treatments import Treatments, find_heaps, is_discrete, normal_scores
+from theorycheck.propensity.model import Propensity, seen_stretches, within
+from theorycheck.propensity.treatments import Treatments, normal_scores
 from theorycheck.propensity.weights import Weighting, effective_rows, folds, held_out_blocks
-from theorycheck.regression.inputs import Inputs, standardised
-from theorycheck.regression.model import Regression
-from theorycheck.smoothing import Smoother, knots_for
+from theorycheck.regression.inputs import Inputs
 
 MIN_ROWS = 50
 _CONFIDENCE = 0.95
@@ -63,8 +62,8 @@ def average_dose_response(x: Any, t: Any, y: Any, doses: Any, seed: int = 0) -> 
     inputs, table = Inputs.fit(x, np.column_stack([treatments.targets, normal_scores(y)]))
     test = BalanceTest(table, inputs.names, treatments)
     weights = Weighting.of(map(test.add, held_out_blocks(table, treatments, splits)), rows).weights
-    axis = _DoseAxis.of(t)
-    surface = _outcome_surface(table, y, axis, splits)
+    axis = DoseAxis.of(t)
+    surface = Surface.fit(table, y, axis, splits)
     # Truncation at √n bounds the variance, and its bias vanishes as the rows grow.
     curve = _curve(y, np.minimum(weights, rows**0.5), surface, axis, grid)
 
@@ -85,86 +84,26 @@ def average_dose_response(x: Any, t: Any, y: Any, doses: Any, seed: int = 0) -> 
     )
 
 
-@dataclass(frozen=True, eq=False)
-class _DoseAxis:
-    """The doses at which the curve has a level of its own, and knots for the smooth rest."""
-
-    t: FloatArray
-    levels: FloatArray
-    knots: FloatArray
-
-    @classmethod
-    def of(cls, t: FloatArray) -> Self:
-        """The main heap, and a heap at either end, may be a jump. Others are taken as rounding."""
-        levels = find_heaps(t)
-        if is_discrete(t):
-            return cls(t, levels, np.empty(0))
-        levels = levels[(np.arange(len(levels)) == 0) | np.isin(levels, [t.min(), t.max()])]
-        return cls(t, levels, knots_for(t[heap_codes(t, levels) == len(levels)]))
-
-    @property
-    def points(self) -> FloatArray:
-        return np.append(self.levels, self.knots)
-
-    @property
-    def is_smooth(self) -> BoolArray:
-        return self.level_of(self.t) == len(self.levels)
-
-    def level_of(self, dose: FloatArray) -> IntArray:
-        return heap_codes(dose, self.levels)
-
-    def interpolation(self) -> sparse.csr_array:
-        """The matrix that takes values at the points to values at each row's dose."""
-        position = self.level_of(self.t).astype(float)
-        if self.knots.size:
-            between = np.interp(self.t, self.knots, np.arange(len(self.knots)))
-            position += np.where(self.is_smooth, between, 0)
-        below, rows = position.astype(int), np.arange(len(self.t))
-        above = np.minimum(below + 1, len(self.points) - 1)
-        shares = np.append(1 - (position - below), position - below)
-        cells = np.append(rows, rows), np.append(below, above)
-        return sparse.csr_array((shares, cells), shape=(len(rows), len(self.points)))
-
-    def features(self) -> FloatArray:
-        """What the outcome model knows of each point: dose, rank and level, standardised by row."""
-        ordered = np.sort(self.t)
-        low, high = np.quantile(self.t, [0.01, 0.99], method="nearest")
-        dose = np.clip(self.points, 2 * low - high, 2 * high - low)
-        rank = ordered.searchsorted(self.points) + ordered.searchsorted(self.points, "right")
-        columns = np.column_stack([dose, rank, np.eye(len(self.points), len(self.levels))])
-        by_row = self.interpolation() @ columns
-        return (columns - by_row.mean(axis=0)) / np.where(by_row.std(0) > 0, by_row.std(0), 1)
-
-
-def _outcome_surface(
-    x: FloatArray, y: FloatArray, axis: _DoseAxis, splits: list[tuple[IntArray, IntArray]]
-) -> FloatArray:
-    """μ for every row at every point of the axis, from a model that was fitted without the row."""
-    features = axis.features()
-    observed = np.hstack([x, axis.interpolation() @ features])
-    surface = np.empty((len(x), len(features)))
-    for training, rows in splits:
-        model, _ = Regression.fit(observed[training], standardised(y)[training])
-        for at, point in enumerate(features):
-            surface[rows, at] = model.of(np.hstack([x[rows], np.tile(point, (len(rows), 1))]))
-    return y.mean() + y.std() * surface
-
-
 def _curve(
-    y: FloatArray, weights: FloatArray, surface: FloatArray, axis: _DoseAxis, grid: FloatArray
+    y: FloatArray, weights: FloatArray, surface: Surface, axis: DoseAxis, grid: FloatArray
 ) -> FloatArray:
     """For each dose: the estimate, its limits and standard error, and the unadjusted mean."""
-    to_rows, mean_curve = axis.interpolation(), surface.mean(axis=0)
-    pseudo = weights * (y - to_rows.multiply(surface).sum(axis=1)) + to_rows @ mean_curve
-    averager, deviations = _Averager(axis, pseudo), surface - mean_curve
+    mean_curve = surface.values.mean(axis=0)
+    pseudo = weights * surface.residuals + axis.to_rows @ mean_curve
+    averager, deviations = _Averager(axis, pseudo), surface.values - mean_curve
     curve = np.full((len(grid), 5), np.nan)
     for at, dose in enumerate(grid):
         shares = averager.shares(dose)
         if shares is not None:
-            # A row acts through its own pseudo-outcome, and through every row's Eₓ μ.
-            influence = shares * averager.errors + deviations @ (shares @ to_rows) / len(y)
+            # A row acts through its own pseudo-outcome, the fit of μ, and every row's Eₓ μ.
+            through_fit = surface.extrapolation(shares, weights)
+            influence = (
+                shares * averager.errors
+                + through_fit * surface.held_out_residuals
+                + deviations @ (shares @ axis.to_rows) / len(y)
+            )
             estimate, error = shares @ pseudo, np.linalg.norm(influence)
-            freedom = max(1, effective_rows((shares * weights) ** 2) - 1)
+            freedom = max(1, effective_rows((shares * weights + through_fit) ** 2) - 1)
             margin = stdtrit(freedom, (1 + _CONFIDENCE) / 2) * error
             curve[at] = estimate, estimate - margin, estimate + margin, error, shares @ y
     return curve
@@ -177,7 +116,7 @@ class _Averager:
     standard error pays for that, so the band covers the curve and not a smoothed version of it.
     """
 
-    def __init__(self, axis: _DoseAxis, values: FloatArray) -> None:
+    def __init__(self, axis: DoseAxis, values: FloatArray) -> None:
         self._axis, self._codes, self._smooth = axis, axis.level_of(axis.t), axis.is_smooth
         counts = np.bincount(self._codes)[self._codes]
         means = np.bincount(self._codes, values)[self._codes] / counts

@@ -11,6 +11,7 @@ from theorycheck.arrays import BoolArray, FloatArray
 from theorycheck.regression.model import LOG_SCALE, Regression
 
 USUAL_MASS = 0.99
+_RESOLUTION = 1e-3  # gives a width even to a dose that the covariates fix exactly
 _GRID = np.linspace(-12, 12, 481)
 _STEP = _GRID[1] - _GRID[0]
 _NORMAL = np.exp(-(_GRID**2) / 2) / np.sqrt(2 * np.pi)
@@ -127,7 +128,7 @@ class Spread:
         residual = warped - link(index)
         # The spread often follows the mean, so that is one of the scale's covariates.
         own_index = _informative(index - earlier @ location.extra_coefficients, location.of(x))
-        size = np.abs(residual) + 1e-9
+        size = np.maximum(np.abs(residual), _RESOLUTION)
         log_scale, held_out = Regression.fit(
             np.column_stack([x, own_index]), size / size.mean(), LOG_SCALE, earlier
         )

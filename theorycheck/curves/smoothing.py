@@ -10,6 +10,7 @@ from theorycheck.arrays import FloatArray
 _SPANS = 0.7 ** np.arange(9)
 _MIN_NEIGHBOURS = 20
 _MIN_DISTINCT = 5
+_WIDENING = 1.5
 
 
 def knots_for(dose: FloatArray) -> FloatArray:
@@ -25,20 +26,32 @@ class Smoother:
     dose: FloatArray
     distinct: FloatArray
     neighbours: int
+    widest: float
+
+    @classmethod
+    def over(cls, dose: FloatArray, neighbours: int) -> Self:
+        # Left to find as many neighbours, a window in a long tail would reach back over the bulk.
+        typical = np.quantile(dose, [0.15, 0.5, 0.85])
+        reach = np.median([_smallest(np.abs(dose - at), neighbours) for at in typical])
+        return cls(dose, np.unique(dose), neighbours, _WIDENING * float(reach))
 
     @classmethod
     def tuned(cls, dose: FloatArray, values: FloatArray) -> Self:
         """The window in which a local straight line has the least leave-one-out error."""
         sizes = np.maximum(_SPANS * len(dose), min(_MIN_NEIGHBOURS, len(dose))).astype(int)
-        options = [cls(dose, np.unique(dose), size) for size in np.unique(sizes)]
+        options = [cls.over(dose, size) for size in np.unique(sizes)]
         return min(options, key=lambda option: (option.held_out_errors(values, 1) ** 2).sum())
 
     def weights(self, at: float, degree: int) -> tuple[FloatArray, float]:
         """The rows' weights in the fit at this dose, and the weight of a row exactly there."""
         offset = self.dose - at
-        distinct = np.abs(self.distinct - at)
-        reach = max(_smallest(np.abs(offset), self.neighbours), _smallest(distinct, _MIN_DISTINCT))
-        near = np.flatnonzero(np.abs(offset) <= reach)
+        distance = np.abs(offset)
+        reach = max(
+            min(_smallest(distance, self.neighbours), self.widest),
+            _smallest(distance, _MIN_NEIGHBOURS),
+            _smallest(np.abs(self.distinct - at), _MIN_DISTINCT),
+        )
+        near = np.flatnonzero(distance <= reach)
         scaled = offset[near] / (1.05 * reach)
         kernel = 1 - np.abs(scaled * scaled * scaled)
         powers = np.vander(scaled, degree + 1, increasing=True)

@@ -1,0 +1,1 @@
+"""The parts of the average curve: the dose axis, the outcome surface and the smoother."""
