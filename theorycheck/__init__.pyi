@@ -1,7 +1,13 @@
 from . import bounds as bounds
 from . import report as report
 from . import scenarios as scenarios
+from .auditing import audit as audit
+from .auditing import audit_representation as audit_representation
 from .average_response import average_dose_response as average_dose_response
+from .claims import Verdict as Verdict
+from .claims import falsify as falsify
+from .claims import families as families
+from .dependence.classifier import tv_lower_bound as tv_lower_bound
 from .dependence.kernel import cs_dependence as cs_dependence
 from .dependence.kernel import kl_dependence as kl_dependence
 from .dependence.neighbours import mutual_information as mutual_information
