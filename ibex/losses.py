@@ -1,0 +1,63 @@
+"""The penalties of the IBEX objective. Each maps (..., row, column) to one value per batch."""
+
+import torch
+from torch import Tensor
+
+RIDGE = 1e-4
+
+
+def cs_dependence(z: Tensor, t: Tensor, bandwidths: tuple[float, float] = (1.0, 1.0)) -> Tensor:
+    """Eq. 26: the Cauchy-Schwarz divergence of (z, t) from the product of its marginals."""
+    k, q = _gram(z / bandwidths[0]), _gram(t / bandwidths[1])
+    k_rows, q_rows = k.mean(-1), q.mean(-1)
+    joint = (k * q).mean((-2, -1))
+    product = k_rows.mean(-1) * q_rows.mean(-1)
+    cross = (k_rows * q_rows).mean(-1)
+    return joint.log() + product.log() - 2 * cross.log()
+
+
+def whitened_cs_dependence(z: Tensor, t: Tensor) -> Tensor:
+    """Eq. 26 after whitening z and t, with σ² at half of each one's total variance.
+
+    Without whitening, an encoder lowers the penalty by shrinking the direction that predicts t,
+    and the head simply magnifies it again.
+    """
+    return cs_dependence(_whiten(z), _whiten(t))
+
+
+def bottleneck(z: Tensor, log_det_weight: float) -> Tensor:
+    """Eq. 27: Σⱼ ‖z[:, j]‖ + κ·log det(Σ_z + εI)."""
+    column_norms = torch.linalg.vector_norm(z, dim=-2).sum(-1)
+    return column_norms + log_det_weight * torch.logdet(_covariance(z) + RIDGE * _identity(z)).to(z)
+
+
+def _gram(points: Tensor) -> Tensor:
+    """exp(−‖u − v‖²/2) for every pair of rows, with the exponent as one matrix product."""
+    points = points - points.mean(-2, keepdim=True)
+    half_square = -0.5 * points.square().sum(-1, keepdim=True)
+    ones = torch.ones_like(half_square)
+    left = torch.cat([points, half_square, ones], dim=-1)
+    right = torch.cat([points, ones, half_square], dim=-1)
+    return (left @ right.mT).exp()
+
+
+def _whiten(points: Tensor) -> Tensor:
+    """Uncorrelated columns with a total variance of 2, which makes σ = 1 the right bandwidth."""
+    covariance = _covariance(points)
+    variance = covariance.diagonal(dim1=-2, dim2=-1).mean(-1)[..., None, None]
+    factor, _ = torch.linalg.cholesky_ex(
+        covariance + (RIDGE * variance + 1e-12) * _identity(points)
+    )
+    centred = points - points.mean(-2, keepdim=True)
+    white = torch.linalg.solve_triangular(factor.to(points).mT, centred, upper=True, left=False)
+    total_variance = white.square().sum(-1, keepdim=True).mean(-2, keepdim=True)
+    return white * (total_variance / 2 + 1e-12).rsqrt()
+
+
+def _covariance(points: Tensor) -> Tensor:
+    centred = points - points.mean(-2, keepdim=True)
+    return centred.mT @ centred / points.shape[-2]
+
+
+def _identity(points: Tensor) -> Tensor:
+    return torch.eye(points.shape[-1], dtype=points.dtype, device=points.device)

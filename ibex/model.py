@@ -1,0 +1,159 @@
+"""IBEX: a dose-response network with a Cauchy-Schwarz information bottleneck."""
+
+import math
+from dataclasses import asdict, replace
+from typing import Any, Self
+
+from ibex.estimator import Design, DoseResponseRegressor
+from ibex.layers import Stack
+from ibex.network import ARCHITECTURES, Architecture, IbexNetwork, Penalties
+from ibex.selection import Options
+from ibex.settings import as_options, as_weight
+from ibex.training import Sizes
+
+
+class IBEX(DoseResponseRegressor):
+    """Individual dose-response curves from observational rows.
+
+    One network is trained per fold, and their predictions are averaged. The encoder's form and
+    the CS weight are chosen by out-of-fold error, unless they are fixed.
+
+    Args:
+        treatment: The column or columns of doses. For an array, positions; by default the last.
+        treatment_type: The column that says which treatment each dose is of.
+        encoder: "linear", "deep", "paper" or an `Architecture`. A list is chosen from, and "auto"
+            is ["linear", "deep"].
+        cs_weight: The weight of Eq. 26. A list is chosen from, and "auto" is [0, 0.1].
+        bottleneck_weight: The weight of Eq. 27.
+        log_det_weight: The weight of the log-determinant within Eq. 27.
+        sparsity: The strength of a group lasso on the covariates, in units of √(log p / n).
+        attention, spline: False leaves that part out of the network.
+        folds: How many folds to deal the rows into. With 1, one network trains on every row.
+        members: How many of the folds get a network; by default all.
+        steps, epochs: The length of training, as one or the other. "auto" is one step per
+            training row, from 400 to 3,000.
+        batch_size: "auto" is 64 below 1,000 training rows, and 128 from there on.
+        learning_rate, weight_decay: Those of AdamW.
+        anneal: Warm up and then lower the rate, clip gradients, and average the weights.
+        conditional_support: False skips the model of the treatment, and counts every dose within
+            the training range as supported.
+        device: The torch device to train on.
+        random_state: Seeds the folds, the first weights and the batches.
+        verbose: Whether to show progress. By default it shows in a terminal or notebook.
+
+    Attributes:
+        selection_: What was chosen and why; `selection_.trials` lists every candidate.
+        held_out_rmse_: The chosen candidate's out-of-fold error, in the outcome's units.
+        history_: Each weighted term of the loss, and the held-out error, at each checkpoint.
+
+    >>> import numpy as np, pandas as pd
+    >>> rng = np.random.default_rng(0)
+    >>> table = pd.DataFrame({"age": rng.normal(size=300), "mg": rng.uniform(0, 6, size=300)})
+    >>> model = IBEX("mg", encoder="linear", cs_weight=0, steps=150)
+    >>> model = model.fit(table, table.age + (table.mg - 3) ** 2)
+    >>> round(model.effect(table, 1, 2).mean())
+    -3
+    """
+
+    def __init__(
+        self,
+        treatment: Any = None,
+        treatment_type: Any = None,
+        *,
+        encoder: Any = "auto",
+        cs_weight: Any = "auto",
+        bottleneck_weight: float = 1e-4,
+        log_det_weight: float = 0.05,
+        sparsity: float = 0.5,
+        attention: bool = True,
+        spline: bool = True,
+        folds: int = 5,
+        members: int | None = None,
+        steps: int | str = "auto",
+        epochs: int | None = None,
+        batch_size: int | str = "auto",
+        learning_rate: float = 0.01,
+        weight_decay: float = 0.01,
+        anneal: bool = True,
+        conditional_support: bool = True,
+        device: Any = "cpu",
+        random_state: Any = 0,
+        verbose: bool | None = None,
+    ) -> None:
+        self.treatment = treatment
+        self.treatment_type = treatment_type
+        self.encoder = encoder
+        self.cs_weight = cs_weight
+        self.bottleneck_weight = bottleneck_weight
+        self.log_det_weight = log_det_weight
+        self.sparsity = sparsity
+        self.attention = attention
+        self.spline = spline
+        self.folds = folds
+        self.members = members
+        self.steps = steps
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.anneal = anneal
+        self.conditional_support = conditional_support
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @classmethod
+    def paper(cls, treatment: Any = None, treatment_type: Any = None, **changes: Any) -> Self:
+        """One network with the architecture and settings of the paper's Table 6."""
+        table_6 = {
+            "encoder": "paper",
+            "cs_weight": 0.1,
+            "bottleneck_weight": 0.001,
+            "log_det_weight": 0.05,
+            "sparsity": 0.0,
+            "folds": 1,
+            "epochs": None if "steps" in changes else 3000,
+            "batch_size": 256,
+            "learning_rate": 1e-4,
+            "weight_decay": 1e-4,
+            "anneal": False,
+        }
+        return cls(treatment, treatment_type, **table_6 | changes)
+
+    def _options(self) -> Options:
+        encoders = as_options(self.encoder, "encoder", auto=["linear", "deep"])
+        weights = as_options(self.cs_weight, "cs_weight", auto=[0.0, 0.1])
+        for encoder in encoders:
+            _architecture(encoder)
+        return {
+            "encoder": encoders,
+            "cs_weight": [as_weight(weight, "cs_weight") for weight in weights],
+        }
+
+    def _design(self, chosen: dict[str, Any], rows: int, sizes: Sizes) -> Design:
+        shape = _architecture(chosen["encoder"])
+        shape = shape if self.attention else replace(shape, attention_size=0)
+        shape = shape if self.spline else replace(shape, spline_size=0)
+        lasso_rate = math.sqrt(math.log(sizes.features) / rows)
+        weights = Penalties(
+            cs=chosen["cs_weight"],
+            bottleneck=as_weight(self.bottleneck_weight, "bottleneck_weight"),
+            log_det=as_weight(self.log_det_weight, "log_det_weight"),
+            sparsity=as_weight(self.sparsity, "sparsity") * lasso_rate,
+        )
+        return {"architecture": asdict(shape), "penalties": asdict(weights)}
+
+    def _network(self, design: Design, stack: Stack, sizes: Sizes) -> IbexNetwork:
+        shape, weights = Architecture(**design["architecture"]), Penalties(**design["penalties"])
+        return IbexNetwork(stack, sizes, shape, weights)
+
+
+def _architecture(encoder: Any) -> Architecture:
+    if isinstance(encoder, Architecture):
+        return encoder
+    if isinstance(encoder, dict):  # as a saved model spells it
+        return Architecture(**encoder)
+    if isinstance(encoder, str) and encoder in ARCHITECTURES:
+        return ARCHITECTURES[encoder]
+    names = ", ".join(map(repr, ["auto", *ARCHITECTURES]))
+    raise ValueError(f"encoder must be {names} or an Architecture, not {encoder!r}")

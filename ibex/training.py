@@ -1,0 +1,195 @@
+"""Algorithm 1 for a whole ensemble at once: minibatches, AdamW, and held-out checkpoints."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from theorycheck.arrays import FloatArray, IntArray
+
+CHECKPOINTS = 25
+BATCH_VALUES = 2**22
+
+
+class Rows(NamedTuple):
+    """Coded covariates, treatments and standardised outcomes."""
+
+    x: Tensor
+    t: Tensor
+    y: Tensor
+
+    def take(self, index: IntArray) -> "Rows":
+        chosen = torch.as_tensor(index, device=self.x.device).flatten()
+        return Rows(*(part.index_select(0, chosen).unflatten(0, index.shape) for part in self))
+
+
+class Sizes(NamedTuple):
+    """The columns of x, and of t: doses on [0, 1], then one indicator per type, if any."""
+
+    features: int
+    doses: int
+    types: int
+
+
+class Network(nn.Module):
+    """What training and prediction need of a method. Tensors are (member, row, ...)."""
+
+    def encode(self, x: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def outcome(self, z: Tensor, t: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def penalties(self, z: Tensor, t: Tensor) -> dict[str, Tensor]:
+        """Weighted terms to add to each member's squared error."""
+        return {}
+
+    def losses(self, batch: Rows) -> dict[str, Tensor]:
+        """Each term of the objective, with one value per member."""
+        z = self.encode(batch.x)
+        squared_error = (self.outcome(z, batch.t) - batch.y).square().mean(-1)
+        return {"squared_error": squared_error, **self.penalties(z, batch.t)}
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long and how fast to train.
+
+    With `anneal`, the rate warms up and then falls along a cosine, each member's gradient is
+    clipped, and the weights kept are a moving average. Without it, this is plain AdamW.
+    """
+
+    steps: int
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    anneal: bool
+
+    def rate(self, step: int) -> float:
+        if not self.anneal:
+            return self.learning_rate
+        warm_up = min(1.0, step / (0.05 * self.steps))
+        return self.learning_rate * warm_up * (1 + math.cos(math.pi * (step - 1) / self.steps)) / 2
+
+    @property
+    def checkpoints(self) -> set[int]:
+        return {math.ceil(self.steps * (i + 1) / CHECKPOINTS) for i in range(CHECKPOINTS)}
+
+
+@dataclass(frozen=True)
+class Trained:
+    """An ensemble at its best checkpoint. Predictions are NaN for rows that none held out."""
+
+    network: Network
+    step: int
+    held_out_error: float
+    held_out_prediction: FloatArray
+    history: pd.DataFrame
+
+
+def train(
+    network: Network,
+    rows: Rows,
+    held_out: list[IntArray],
+    schedule: Schedule,
+    seed: int,
+    advance: Callable[[], None] = lambda: None,
+) -> Trained:
+    """Train member i on all rows but `held_out[i]`, calling `advance` at each checkpoint.
+
+    The checkpoint with the least held-out error is kept. It is one step for all members, so that
+    a member's own held-out rows have next to no say in its weights.
+    """
+    optimiser = torch.optim.AdamW(
+        network.parameters(), weight_decay=schedule.weight_decay, fused=True
+    )
+    average = copy.deepcopy(network) if schedule.anneal else network
+    batches = _batches(len(rows.y), held_out, schedule.batch_size, np.random.default_rng(seed))
+    checkpoints = schedule.checkpoints
+    recent, history, best = [], [], None
+    for step in range(1, schedule.steps + 1):
+        losses = network.losses(rows.take(next(batches)))
+        terms = torch.stack(list(losses.values()))
+        optimiser.zero_grad()
+        terms.sum().backward()
+        optimiser.param_groups[0]["lr"] = schedule.rate(step)
+        if schedule.anneal:
+            _clip_each_member(network)
+        optimiser.step()
+        if schedule.anneal:
+            _move_towards(average, network, share=min(1.0, 10 / step))
+        recent.append(terms.detach())
+        if step not in checkpoints:
+            continue
+        means = dict(zip(losses, torch.stack(recent).mean((0, 2)).tolist(), strict=True))
+        prediction = _predict_held_out(average, rows, held_out)
+        error = _error(prediction, rows, held_out)
+        _refuse_divergence(means, step)
+        history.append({"step": step, **means, "held_out_error": error})
+        if best is None or not error >= best[2]:
+            best = (copy.deepcopy(average), step, error, prediction)
+        recent.clear()
+        advance()
+    assert best is not None
+    return Trained(*best, pd.DataFrame(history))
+
+
+def _batches(
+    rows: int, held_out: list[IntArray], size: int, rng: np.random.Generator
+) -> Iterator[IntArray]:
+    """Row numbers (member, batch) without end. Each member reshuffles its own rows every epoch."""
+
+    def epochs(own: IntArray) -> Iterator[IntArray]:
+        while True:
+            yield from rng.permutation(own)[: len(own) // size * size].reshape(-1, size)
+
+    training = [np.setdiff1d(np.arange(rows), excluded) for excluded in held_out]
+    size = min(size, *map(len, training))
+    return map(np.stack, zip(*map(epochs, training), strict=True))
+
+
+def _clip_each_member(network: Network, limit: float = 1.0) -> None:
+    gradients = [weight.grad for weight in network.parameters() if weight.grad is not None]
+    norm = torch.cat([gradient.flatten(1) for gradient in gradients], dim=1).norm(dim=1)
+    factor = (limit / norm).clamp(max=1.0)[:, None]
+    for gradient in gradients:
+        gradient.view(len(factor), -1).mul_(factor)
+
+
+def _move_towards(average: Network, network: Network, share: float) -> None:
+    update = torch.optim.swa_utils.get_ema_multi_avg_fn(decay=1 - share)
+    update(list(average.parameters()), list(network.parameters()), 0)
+
+
+@torch.no_grad()
+def _predict_held_out(network: Network, rows: Rows, held_out: list[IntArray]) -> FloatArray:
+    prediction = np.full(len(rows.y), np.nan)
+    longest = max(map(len, held_out))
+    index = np.stack([np.resize(own, longest) for own in held_out])  # short folds repeat a row
+    size = max(1, BATCH_VALUES // (len(held_out) * max(rows.x.shape[1], 512)))
+    for start in range(0, longest, size):
+        chunk = index[:, start : start + size]
+        x, t, _ = rows.take(chunk)
+        prediction[chunk] = network.outcome(network.encode(x), t).cpu().numpy()
+    return prediction
+
+
+def _error(prediction: FloatArray, rows: Rows, held_out: list[IntArray]) -> float:
+    residuals = (prediction - rows.y.cpu().numpy())[np.concatenate(held_out)]
+    return float(np.mean(residuals**2)) if residuals.size else math.nan
+
+
+def _refuse_divergence(losses: dict[str, float], step: int) -> None:
+    # The outcome is standardised, so even a constant prediction has a squared error of 1.
+    if not all(map(math.isfinite, losses.values())) or losses["squared_error"] > 1e4:
+        raise ValueError(
+            f"training diverged by step {step}, with a squared error of "
+            f"{losses['squared_error']:.3g} times the outcome's variance. Lower learning_rate, "
+            "or the penalties' weights."
+        )

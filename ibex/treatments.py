@@ -1,0 +1,172 @@
+"""Treatments in the user's own units, as the numbers that a network sees."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from theorycheck.arrays import BoolArray, FloatArray, IntArray
+from theorycheck.covariates import as_labels, as_numbers, level_codes
+from theorycheck.risk import dose_grid
+
+MAX_DOSES = 8
+MAX_TYPES = 50
+
+
+@dataclass(frozen=True)
+class Treatments:
+    """One treatment per row: doses (row, dose column), and the position of its type."""
+
+    doses: FloatArray
+    types: IntArray
+
+
+@dataclass(frozen=True)
+class TreatmentCoding:
+    """The treatment's columns, and the scale of each type's doses in the training rows.
+
+    Doses pass through asinh((dose − centre)/spread), which is nearly straight across the bulk and
+    logarithmic in a long tail, and the training range then becomes [0, 1]. Each type has its own
+    scale, since two drugs seldom share one. Without a type column there is one nameless type.
+
+    >>> table = pd.DataFrame({"mg": [10, 30, 1, 2], "drug": ["a", "a", "b", "b"]})
+    >>> coding = TreatmentCoding.fit(table, ["mg"], "drug")
+    >>> coding.transform(coding.read(table)).tolist()
+    [[0.0, 1.0, 0.0], [1.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 0.0, 1.0]]
+    """
+
+    dose_columns: list[str]
+    type_column: str | None
+    types: list[str]
+    scales: list[list[list[float]]]  # (type, dose column): lowest, highest, centre, spread
+
+    @classmethod
+    def fit(cls, table: pd.DataFrame, dose_columns: list[str], type_column: str | None) -> Self:
+        if not 1 <= len(dose_columns) <= MAX_DOSES:
+            raise ValueError(f"treatment must name 1 to {MAX_DOSES} columns of doses")
+        doses = _read_doses(table, dose_columns)
+        types, positions = np.unique(_read_types(table, type_column), return_inverse=True)
+        if len(types) > MAX_TYPES:
+            raise ValueError(
+                f"column {type_column!r} has {len(types):,} treatment types, "
+                f"and the limit is {MAX_TYPES}"
+            )
+        for name, spread in zip(dose_columns, np.ptp(doses, axis=0), strict=True):
+            if spread == 0 and len(types) == 1:
+                raise ValueError(f"the dose {name!r} is the same in every row, so it has no effect")
+        scales = [list(map(_scale, doses[positions == at].T)) for at in range(len(types))]
+        return cls(dose_columns, type_column, types.tolist(), scales)
+
+    @property
+    def type_count(self) -> int:
+        """How many indicators follow the doses in a coded treatment."""
+        return 0 if self.type_column is None else len(self.types)
+
+    @property
+    def columns(self) -> list[str]:
+        return self.dose_columns + ([] if self.type_column is None else [self.type_column])
+
+    def read(self, table: pd.DataFrame) -> Treatments:
+        """The treatments named in a table's rows."""
+        labels = _read_types(table, self.type_column)
+        types = level_codes(labels, self.types)
+        if (types < 0).any():
+            raise ValueError(
+                f"column {self.type_column!r} has the type {labels.iloc[types.argmin()]!r}, "
+                f"and the model knows only {', '.join(map(repr, self.types))}"
+            )
+        return Treatments(_read_doses(table, self.dose_columns), types)
+
+    def parse(self, given: Any, name: str, index: pd.Index) -> Treatments:
+        """A treatment for each row, from a mapping by column name, or values in column order.
+
+        Each value is one for all rows, or one per row.
+        """
+        if isinstance(given, pd.Series) and set(given.index) == set(self.columns):
+            given = given.to_dict()
+        if not isinstance(given, dict | pd.DataFrame):
+            values = [given] if len(self.columns) == 1 else given
+            values = values.T if isinstance(values, np.ndarray) else values
+            if not np.iterable(values) or len(values) != len(self.columns):
+                raise ValueError(f"{name} must give a value for each of {self.columns}")
+            given = dict(zip(self.columns, values, strict=True))
+        try:
+            return self.read(pd.DataFrame(given, index=index))
+        except ValueError as error:
+            raise ValueError(f"{name} is not a treatment for these rows: {error}") from None
+
+    def at_every_type(self, doses: FloatArray) -> Treatments:
+        """Each combination of doses with each type, the type changing fastest."""
+        types = np.tile(np.arange(len(self.types)), len(doses))
+        return Treatments(doses.repeat(len(self.types), axis=0), types)
+
+    def spanning(self, extra: dict[str, list[float]], most: int = 1100) -> Treatments:
+        """For each type, a grid of about `most` points or fewer over its range, and the `extra`."""
+        points, grids = int(np.clip(most ** (1 / len(self.dose_columns)), 3, 129)), []
+        for scales in self.scales:
+            axes = []
+            for name, (low, high, centre, spread) in zip(self.dose_columns, scales, strict=True):
+                ends = np.arcsinh((np.array([low, high]) - centre) / spread)
+                inner = centre + spread * np.sinh(np.linspace(*ends, points)[1:-1])
+                axes.append(
+                    np.unique(np.clip([low, *inner, high, *extra.get(name, [])], low, high))
+                )
+            grids.append(dose_grid(*axes))
+        return Treatments(np.vstack(grids), np.repeat(range(len(grids)), list(map(len, grids))))
+
+    def transform(self, treatments: Treatments) -> FloatArray:
+        """Doses with the training range at [0, 1], unclipped, then an indicator of each type."""
+        low, high, centre, spread = np.moveaxis(np.array(self.scales)[treatments.types], -1, 0)
+        low, high, doses = np.arcsinh((np.array([low, high, treatments.doses]) - centre) / spread)
+        doses = (doses - low) / np.where(high > low, high - low, np.inf)
+        return np.hstack([doses, treatments.types[:, None] == np.arange(self.type_count)])
+
+    def in_range(self, treatments: Treatments) -> BoolArray:
+        low, high, *_ = np.moveaxis(np.array(self.scales)[treatments.types], -1, 0)
+        return ((low <= treatments.doses) & (treatments.doses <= high)).all(axis=1)
+
+    def labels(self, treatments: Treatments) -> np.ndarray | None:
+        """The name of each treatment's type, if there is a type column."""
+        return None if self.type_column is None else np.array(self.types)[treatments.types]
+
+    def to_table(self, treatments: Treatments) -> pd.DataFrame:
+        table = pd.DataFrame(treatments.doses, columns=self.dose_columns)
+        if self.type_column is not None:
+            table[self.type_column] = self.labels(treatments)
+        return table
+
+
+def _scale(dose: FloatArray) -> list[float]:
+    centre = np.median(dose)
+    deviations = np.abs(dose - centre)[dose != centre]
+    spread = 4 * np.median(deviations) if deviations.size else 1
+    return [float(value) for value in (dose.min(), dose.max(), centre, spread)]
+
+
+def _read_doses(table: pd.DataFrame, names: list[str]) -> FloatArray:
+    columns = [as_numbers(_column(table, name)) for name in names]
+    for name, numbers in zip(names, columns, strict=True):
+        _refuse_gaps(table, name, np.isnan(numbers))
+    return np.column_stack(columns)
+
+
+def _read_types(table: pd.DataFrame, name: str | None) -> pd.Series:
+    if name is None:
+        return pd.Series("", index=table.index)
+    labels = as_labels(_column(table, name))
+    _refuse_gaps(table, name, (labels == "").to_numpy())
+    return labels
+
+
+def _column(table: pd.DataFrame, name: str) -> pd.Series:
+    if name not in table.columns:
+        raise ValueError(f"the treatment column {name!r} is missing")
+    return table[name]
+
+
+def _refuse_gaps(table: pd.DataFrame, name: str, missing: BoolArray) -> None:
+    if missing.any():
+        raise ValueError(
+            f"the treatment column {name!r} is empty or NaN in row {table.index[missing.argmax()]}"
+        )

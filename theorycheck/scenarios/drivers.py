@@ -1,0 +1,46 @@
+"""A scenario in which the covariates that drive the dose may or may not drive the outcome.
+
+Of ten standard normal covariates, the first five form the index s, and the next three the risk r:
+
+    t = Φ(ρ·s + √(1 − ρ²)·noise),  ρ = confounding
+    μ(x, t) = r + sin(2π·t) + x₉·(2t − 1),  plus s if the five are confounders
+
+The dose is uniform on (0, 1) at any ρ, so the counterfactual error is the MISE plus the noise.
+"""
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import ndtr
+
+from theorycheck.arrays import FloatArray
+from theorycheck.gaussian import JointGaussian
+from theorycheck.scenarios.interface import Divergences, Scenario
+
+
+class DoseDrivers(Scenario):
+    """A balanced encoder loses a confounder if `confounders` is true, and otherwise nothing."""
+
+    noise = 0.5
+    dose_range = (0.0, 1.0)
+
+    def __init__(self, confounding: float, *, confounders: bool) -> None:
+        super().__init__(confounding)
+        self.confounders = confounders
+
+    def units(self, rows: int, rng: Generator) -> tuple[FloatArray, FloatArray]:
+        x, noise = rng.standard_normal((rows, 10)), rng.standard_normal(rows)
+        rho = self.confounding
+        return x, ndtr(rho * _scaled_sum(x[:, :5]) + np.sqrt(1 - rho**2) * noise)
+
+    def response(self, x: FloatArray, t: FloatArray) -> FloatArray:
+        level = _scaled_sum(x[:, 5:8]) + self.confounders * _scaled_sum(x[:, :5])
+        return level + np.sin(2 * np.pi * t) + x[:, 8] * (2 * t - 1)
+
+    def divergences(self) -> Divergences:
+        """TV and KL hold in any coordinates. CS is that of (s, Φ⁻¹(t))."""
+        law = JointGaussian.from_correlations([self.confounding])
+        return Divergences(float(law.tv), float(law.kl), float(law.cs))
+
+
+def _scaled_sum(x: FloatArray) -> FloatArray:
+    return x.sum(axis=1) / np.sqrt(x.shape[1])
