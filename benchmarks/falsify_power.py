@@ -1,0 +1,26 @@
+"""How reliably `falsify` refutes false inequalities, and spares true ones.
+
+python -m benchmarks.falsify_power [SEEDS]
+"""
+
+import sys
+import time
+
+from benchmarks.inequalities import FALSE, TRUE
+from theorycheck import falsify
+
+
+def main(seeds: int = 10) -> None:
+    for title, catalogue in (("False", FALSE), ("True", TRUE)):
+        print(f"{title} inequalities: searches that refuted, and the longest in CPU seconds")
+        for name, (family, claim) in catalogue.items():
+            refuted, longest = 0, 0.0
+            for seed in range(seeds):
+                started = time.process_time()
+                refuted += falsify(claim, family, seed=seed).refuted
+                longest = max(longest, time.process_time() - started)
+            print(f"  {refuted:>2}/{seeds}  {longest:4.1f}  {name}", flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

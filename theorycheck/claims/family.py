@@ -1,0 +1,126 @@
+"""A family of laws: a function that builds one, and the ranges of its arguments."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from theorycheck.arrays import FloatArray, as_floats
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+Arguments = dict[str, Any]
+
+
+class Range:
+    """The values that an argument may take, from the first landmark to the last.
+
+    The search spends equal effort between neighbouring landmarks, so [0, 0.001, 0.1, 1] looks
+    closely near 0. `plain` is the value that simplification tries first. With a `shape`, the
+    argument is a nested list of such values.
+    """
+
+    def __init__(
+        self,
+        landmarks: Sequence[float],
+        plain: float | None = None,
+        shape: int | tuple[int, ...] = (),
+    ) -> None:
+        self.landmarks = as_floats(landmarks, "landmarks")
+        if self.landmarks.ndim != 1 or len(landmarks) < 2 or (np.diff(self.landmarks) <= 0).any():
+            raise ValueError("landmarks must be two or more numbers in rising order")
+        self.plain = float(self.landmarks[0] if plain is None else plain)
+        if not self.landmarks[0] <= self.plain <= self.landmarks[-1]:
+            raise ValueError("plain must lie between the first and the last landmark")
+        self.shape = (shape,) if isinstance(shape, int) else shape
+        self._stations = np.linspace(0, 1, len(self.landmarks))
+
+    def at(self, position: FloatArray) -> FloatArray:
+        return np.interp(position, self._stations, self.landmarks)
+
+    def position(self, values: FloatArray) -> FloatArray:
+        return np.interp(values, self.landmarks, self._stations)
+
+
+class Space:
+    """The members of a family that have one size. Their free values form a flat vector."""
+
+    def __init__(self, parameters: Mapping[str, Any]) -> None:
+        self._parameters = parameters
+        self.ranges = {name: free for name, free in parameters.items() if isinstance(free, Range)}
+        if not self.ranges:
+            raise ValueError("parameters must include at least one Range")
+        ends = np.cumsum([math.prod(free.shape) for free in self.ranges.values()])
+        self._slices = [slice(*pair) for pair in zip([0, *ends[:-1]], ends, strict=True)]
+        self.entries = [f for f in self.ranges.values() for _ in range(math.prod(f.shape))]
+        self.plain = np.array([free.plain for free in self.entries])
+
+    def values(self, point: FloatArray) -> FloatArray:
+        """The values at a point of the unit cube."""
+        parts = zip(self.ranges.values(), self._slices, strict=True)
+        return np.concatenate([free.at(point[part]) for free, part in parts])
+
+    def point(self, values: FloatArray) -> FloatArray:
+        parts = zip(self.ranges.values(), self._slices, strict=True)
+        return np.concatenate([free.position(values[part]) for free, part in parts])
+
+    def arguments(self, values: FloatArray) -> Arguments:
+        parts = zip(self.ranges.items(), self._slices, strict=True)
+        chosen = {name: values[part].reshape(free.shape).tolist() for (name, free), part in parts}
+        return {**self._parameters, **chosen}
+
+    def shrunk(self, larger: Arguments, dropped: int) -> FloatArray:
+        """The values of a larger member, without the entry `dropped` of each longer axis."""
+        parts = []
+        for name, free in self.ranges.items():
+            array = np.asarray(larger.get(name, np.full(free.shape, free.plain)))
+            for axis, length in enumerate(free.shape):
+                if array.shape[axis] > length:
+                    array = np.delete(array, dropped % array.shape[axis], axis)
+            parts.append(np.resize(array[tuple(map(slice, free.shape))], free.shape).ravel())
+        return self.values(self.point(np.concatenate(parts)))
+
+
+@dataclass(frozen=True)
+class Family:
+    """Laws made by `build(**parameters)`, where each parameter is a Range or a constant.
+
+    For laws of several `sizes`, smallest first, `parameters` is a function of the size.
+    A law is any object. It may have a dict `numerical_errors`, with the absolute error of each
+    attribute that is known to fewer than nine digits.
+
+    >>> from theorycheck import JointGaussian
+    >>> weak = Family(JointGaussian.from_correlations, {"correlations": Range([0, 0.1], shape=1)})
+    >>> len(weak.spaces())
+    1
+    """
+
+    build: Callable[..., Any]
+    parameters: Mapping[str, Any] | Callable[[int], Mapping[str, Any]]
+    sizes: Sequence[int] = (1,)
+
+    def spaces(self) -> list[Space]:
+        if not self.sizes:
+            raise ValueError("sizes must hold at least one size")
+        if callable(self.parameters):
+            return [Space(self.parameters(size)) for size in self.sizes]
+        return [Space(self.parameters)]
+
+    def strategy(self) -> "SearchStrategy[Any]":
+        """The family as a Hypothesis strategy, which shrinks towards small sizes, plain values."""
+        from hypothesis import strategies
+
+        def members(space: Space) -> "SearchStrategy[Any]":
+            plain = space.point(space.plain)
+
+            def law(offsets: tuple[float, ...]) -> Any:
+                room = np.where(np.less(offsets, 0), plain, 1 - plain)
+                return self.build(**space.arguments(space.values(plain + room * offsets)))
+
+            spans = [strategies.floats(-float(at > 0), float(at < 1)) for at in plain]
+            return strategies.tuples(*spans).map(law)
+
+        return strategies.one_of([members(space) for space in self.spaces()])

@@ -1,0 +1,1 @@
+"""Laws whose divergences can be computed, for the search to choose among."""
