@@ -42,13 +42,13 @@ class LinearGaussian(Scenario):
         """Counterfactual minus factual error of a linear model of (x, t), in closed form."""
         miss = slopes - _SLOPES
         factual, counterfactual = (
-            _capped_square(intercept, miss @ law.cov @ miss + self.noise**2, loss_cap)
+            capped_square(intercept, miss @ law.cov @ miss + self.noise**2, loss_cap)
             for law in self.joint.laws()
         )
         return counterfactual - factual
 
 
-def _capped_square(mean: float, variance: float, cap: float) -> float:
+def capped_square(mean: float, variance: float, cap: float) -> float:
     """E min(r², cap) for a normal r, from the partial mean of a non-central χ² variable."""
     edge, offset = cap / variance, mean**2 / variance
     below = ncx2.cdf(edge, 3, offset) + offset * ncx2.cdf(edge, 5, offset)

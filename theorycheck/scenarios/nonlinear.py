@@ -42,13 +42,18 @@ class _BetaAssigned(Scenario):
     def index_law(self) -> tuple[FloatArray, FloatArray]:
         """Values of u₁ and their probabilities, or a quadrature rule for it."""
 
-    def beta_shapes(self, index: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def dose_density(self, index: FloatArray, t: FloatArray) -> FloatArray:
+        """p(t | u₁), for arrays that broadcast."""
+        a, b = self._beta_shapes(index)
+        return np.exp((a - 1) * np.log(t) + (b - 1) * np.log1p(-t) - betaln(a, b))
+
+    def _beta_shapes(self, index: FloatArray) -> tuple[FloatArray, FloatArray]:
         concentration = 2 * self.confounding / (1 - self.confounding)
         return 1 + concentration * index, 1 + concentration * (1 - index)
 
     def units(self, rows: int, rng: Generator) -> tuple[FloatArray, FloatArray]:
         x = self.covariates(rows, rng)
-        return x, rng.beta(*self.beta_shapes(self.traits(x)[:, 0]))
+        return x, rng.beta(*self._beta_shapes(self.traits(x)[:, 0]))
 
     def response(self, x: FloatArray, t: FloatArray) -> FloatArray:
         u1, u2, u3 = self.traits(x).T
@@ -62,8 +67,7 @@ class _BetaAssigned(Scenario):
             return Divergences(0.0, 0.0, 0.0)
         index, mass = self.index_law()
         t, dt = unit_quadrature(1024)
-        a, b = self.beta_shapes(index[:, None])
-        conditional = np.exp((a - 1) * np.log(t) + (b - 1) * np.log1p(-t) - betaln(a, b))
+        conditional = self.dose_density(index[:, None], t)
         marginal = np.maximum(mass @ conditional, np.finfo(float).tiny)
         # A rank is uniform, so ∫pq = ∫q², and e^CS = ∫p²/∫q² = 1 + ∫(p − q)²/∫q².
         excess = mass @ (conditional - marginal) ** 2 @ dt / (marginal**2 @ dt)

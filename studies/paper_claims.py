@@ -1,0 +1,76 @@
+"""Which of the paper's claims survive a search for counterexamples?"""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+import theorycheck as tc
+from studies.claims.catalogue import CLAIMS, Reading, family
+from studies.pages import paper_claims as page
+from theorycheck.sweep import Study, along
+
+
+def measure(claim: str, budget: int, repeats: int, rng: Generator) -> dict[str, Any]:
+    from studies.claims.experiments import generalisation_gaps, pehe_on_trained_models
+
+    entry = CLAIMS[claim]
+    readings = {f"stated_{position + 1}": each for position, each in enumerate(entry.readings)}
+    readings["corrected"] = entry.correction
+    found = {label: search(reading, budget, rng) for label, reading in readings.items()}
+    results: dict[Any, Any] = {
+        "title": entry.title,
+        "statement": entry.statement,
+        "remark": entry.remark,
+    }
+    for name in found["corrected"]:
+        results[name] = along("reading", {label: each[name] for label, each in found.items()})
+    if claim == "equation_21":
+        results.update(pehe_on_trained_models(repeats, rng))
+    if claim == "theorem_2":
+        results.update(generalisation_gaps(repeats, rng))
+    return results
+
+
+def search(reading: Reading, budget: int, rng: Generator) -> dict[str, Any]:
+    def falsify(claim: Any) -> "tc.Verdict":
+        return tc.falsify(
+            claim,
+            family(reading.family),
+            precondition=reading.precondition,
+            budget=budget,
+            seed=int(rng.integers(2**31)),
+        )
+
+    verdict, ceiling = falsify(reading.claim), reading.ceiling
+    # A bound is vacuous if no law can be found at which it goes below the trivial one.
+    below = ceiling and falsify(lambda law: (ceiling(law), reading.claim(law)[1]))
+    case = verdict.case
+    return {
+        "words": reading.words,
+        "family": reading.family,
+        "refuted": verdict.refuted,
+        "vacuous": not below.refuted if below else np.nan,
+        "laws_tried": verdict.tried,
+        "laws_met": verdict.met,
+        "left": case.left if case else np.nan,
+        "right": case.right if case else np.nan,
+        "code": case.code if case else "",
+    }
+
+
+study = Study(
+    "paper_claims",
+    axes={"claim": list(CLAIMS), "seed": range(3)},
+    measure=measure,
+    sections=[page.verdicts, page.evidence, page.pehe, page.theorem_2],
+    settings={"budget": 3000, "repeats": 300},
+    quick={"seed": range(1), "budget": 1000, "repeats": 30},
+    variables=page.VARIABLES,
+    title="Which of the paper's claims hold?",
+    introduction=page.INTRODUCTION,
+    glossary=page.GLOSSARY,
+)
+
+if __name__ == "__main__":
+    study.main()
