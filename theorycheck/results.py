@@ -14,11 +14,16 @@ def _explained(headline: str, explanation: str) -> str:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A number taken from a sample, with a note on what it estimates."""
+    """A number taken from a sample, with a note on what it estimates.
+
+    `approximation_error` bounds what a numerical shortcut may have changed.
+    It is not the sampling error.
+    """
 
     name: str
     value: float
     note: str
+    approximation_error: float = 0.0
 
     def __float__(self) -> float:
         return self.value

@@ -5,9 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from theorycheck.arrays import FloatArray
-from theorycheck.dependence.gram import Gram, upper_tiles
+from theorycheck.dependence.gram import Gram, blocks
+from theorycheck.dependence.low_rank import low_rank_cs
 from theorycheck.dependence.scaling import Bandwidth, in_bandwidths, is_constant, paired_samples
+from theorycheck.dependence.threads import ordered_sum
 from theorycheck.results import Estimate
+
+MAX_EXACT_ROWS = 200_000
+_LOW_RANK_FROM = 20_000
 
 
 class KernelDensities(NamedTuple):
@@ -30,17 +35,35 @@ class KernelDensities(NamedTuple):
 def kernel_densities(gram_z: Gram, gram_t: Gram, diagonal: bool = True) -> KernelDensities:
     """One pass over the upper triangles of K and Q."""
     rows = len(gram_z)
-    sums = np.zeros((3, rows))
-    for down, across in upper_tiles(rows):
-        k, q = gram_z.tile(down, across), gram_t.tile(down, across)
-        if down == across:
-            np.fill_diagonal(k, diagonal)
-            np.fill_diagonal(q, diagonal)
-        for total, tile in zip(sums, (k * q, k, q), strict=True):
-            total[down] += tile @ np.ones(tile.shape[1])
-            if down != across:
-                total[across] += np.ones(tile.shape[0]) @ tile
-    return KernelDensities(*sums / (rows if diagonal else rows - 1))
+    if rows > MAX_EXACT_ROWS:
+        raise ValueError(
+            f"z and t have {rows:,} rows, and this takes quadratic time, so the limit is "
+            f"{MAX_EXACT_ROWS:,}: pass a random subsample"
+        )
+
+    tile_z, tile_t = gram_z.quickest_tiles(), gram_t.quickest_tiles()
+
+    def strip(down: slice) -> FloatArray:
+        sums = np.zeros((3, rows))
+        for across in blocks(rows, down.start):
+            k = _add(tile_z(down, across), sums[1], down, across, diagonal)
+            k *= _add(tile_t(down, across), sums[2], down, across, diagonal)
+            _add(k, sums[0], down, across, diagonal)
+        return sums
+
+    return KernelDensities(*ordered_sum(strip, blocks(rows)) / (rows if diagonal else rows - 1))
+
+
+def _add(
+    tile: FloatArray, row_sums: FloatArray, down: slice, across: slice, diagonal: bool
+) -> FloatArray:
+    """Add a tile, and its mirror image, to the row sums while it is still in the cache."""
+    if down == across:
+        np.fill_diagonal(tile, diagonal)
+    else:
+        row_sums[across] += np.ones(len(tile)) @ tile
+    row_sums[down] += tile @ np.ones(tile.shape[1])
+    return tile
 
 
 def gram_matrices(z: Any, t: Any, bandwidth: Bandwidth) -> tuple[Gram, Gram] | None:
@@ -66,7 +89,8 @@ def cs_dependence(
     """The paper's Eq. 26: a kernel estimate of CS between the law of (z, t) and independence.
 
     It is log mean(K∘Q) + log(mean K · mean Q) − 2·log mean(K·Q/n), with Gaussian kernels
-    exp(−‖u − v‖²/2σ²). Time is quadratic in the rows, and memory linear.
+    exp(−‖u − v‖²/2σ²). Memory is linear in the rows. Time is quadratic, except that above 20,000
+    rows of few columns it is linear, at the cost of the result's `approximation_error`.
 
     `bandwidth` is "median" (free of units, and stable in any dimension), "shrinking" (consistent,
     for at most four columns in all) or (σ_z, σ_t). `diagonal=False` leaves out each row's kernel
@@ -78,6 +102,10 @@ def cs_dependence(
     grams = gram_matrices(z, t, bandwidth)
     if grams is None:
         return Estimate("cs_dependence", 0.0, _CONSTANT)
+    if diagonal and len(grams[0]) > _LOW_RANK_FROM and (found := low_rank_cs(*grams)):
+        value, error = found
+        shortcut = f" Low-rank factors changed it by at most {error:.1e}."
+        return Estimate("cs_dependence", max(value, 0.0), _note(bandwidth) + shortcut, error)
     densities = kernel_densities(*grams, diagonal)
     if not densities.joint.any():
         raise ValueError("bandwidth is too small for diagonal=False: no two rows are within reach")

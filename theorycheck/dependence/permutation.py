@@ -14,6 +14,7 @@ from theorycheck.results import PermutationTest
 
 _MAX_RANK = 256  # about where a factor stops being cheaper than the kernel itself
 _BATCH_VALUES = 4_000_000
+_TOLERANCE = 1e-7
 _TIE = 1e-11
 
 
@@ -51,7 +52,8 @@ def independence_test(
 
 def _joint_sums(gram_z: Gram, gram_t: Gram) -> tuple[Callable[[IntArray], FloatArray], int]:
     """The cheapest way to Σ K∘Q under many orders of t, and how many to give it at once."""
-    factor_z, factor_t = gram_z.factor(_MAX_RANK), gram_t.factor(_MAX_RANK)
+    factors = (gram.factor(_MAX_RANK, _TOLERANCE) for gram in (gram_z, gram_t))
+    factor_z, factor_t = (f.columns if f.residual < _TOLERANCE else None for f in factors)
     if factor_t is not None:
         batch = max(1, _BATCH_VALUES // factor_t.size)
         if factor_z is not None:

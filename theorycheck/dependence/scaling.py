@@ -30,21 +30,26 @@ def standardise(sample: FloatArray) -> FloatArray:
 
     A normal column comes out with unit variance.
     """
-    scaled = sample - np.median(sample, axis=0)
-    for column in scaled.T:
+    columns = sample.T.copy()
+    for column in columns:
+        column -= np.median(column)
         deviations = np.abs(column[column != 0])
         if deviations.size:
             column /= np.median(deviations) / _NORMAL_MEDIAN_DEVIATION
-    return scaled
+    return columns.T
+
+
+def spread_rows(sample: FloatArray, count: int) -> FloatArray:
+    """At most `count` rows, evenly spaced by their norm, whatever order the sample comes in."""
+    if len(sample) <= count:
+        return sample
+    by_norm = np.argsort(np.einsum("ij,ij->i", sample, sample))
+    return sample[by_norm[np.linspace(0, len(sample) - 1, count).astype(int)]]
 
 
 def median_distance(sample: FloatArray) -> float:
     """The median non-zero distance between rows of a centred sample, or 1 if all coincide."""
-    if len(sample) > _ROWS_FOR_MEDIAN:
-        # Rows evenly spaced by their norm represent the sample whatever order it comes in.
-        by_norm = np.argsort(np.einsum("ij,ij->i", sample, sample))
-        sample = sample[by_norm[np.linspace(0, len(sample) - 1, _ROWS_FOR_MEDIAN).astype(int)]]
-    distances = pdist(sample)
+    distances = pdist(np.ascontiguousarray(spread_rows(sample, _ROWS_FOR_MEDIAN)))
     return float(np.median(distances[distances > 0])) if distances.any() else 1.0
 
 

@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 
 from theorycheck.arrays import FloatArray, as_count, as_floats
 from theorycheck.gaussian.contour import whitened_total_variation
-from theorycheck.gaussian.law import Gaussian, checked_covariance
+from theorycheck.gaussian.law import Gaussian, as_square, checked_cholesky, frozen_covariance
 from theorycheck.gaussian.whitening import WhitenedPair
+
+_CACHED_VALUES = 200_000  # a stack is factorised in parts that fit the processor's cache
 
 
 class JointGaussian:
@@ -24,7 +26,8 @@ class JointGaussian:
     """
 
     def __init__(self, cov: ArrayLike, treatment_dims: int = 1) -> None:
-        self.cov, factor = checked_covariance(cov)
+        cov = as_square(cov)
+        self.cov = frozen_covariance(cov) if cov.ndim == 2 else cov  # a stack may be gigabytes
         self.treatment_dims = as_count(treatment_dims, "treatment_dims")
         self.latent_dims = split = self.cov.shape[-1] - self.treatment_dims
         if split < 1:
@@ -32,9 +35,10 @@ class JointGaussian:
                 f"treatment_dims is {treatment_dims}, which leaves none of the "
                 f"{self.cov.shape[-1]} columns of cov for z"
             )
-        # Explained over unexplained variance of t, ρ²/(1 − ρ²), is accurate at both ends of (0, 1).
-        explained = np.linalg.solve(factor[..., split:, split:], factor[..., split:, :split])
-        self._root_odds = np.linalg.svd(explained, compute_uv=False)
+        stack = cov.reshape(-1, *cov.shape[-2:])
+        parts = np.array_split(stack, min(len(stack), 1 + stack.size // _CACHED_VALUES))
+        root_odds = np.concatenate([_root_odds(part, split) for part in parts])
+        self._root_odds = root_odds.reshape(*cov.shape[:-2], -1)
 
     @classmethod
     def from_correlations(
@@ -97,6 +101,13 @@ class JointGaussian:
     def __repr__(self) -> str:
         cov = np.array2string(self.cov, separator=", ", floatmode="unique")
         return f"JointGaussian({' '.join(cov.split())}, treatment_dims={self.treatment_dims})"
+
+
+def _root_odds(covariances: FloatArray, split: int) -> FloatArray:
+    """ρ/√(1 − ρ²), which unlike ρ itself is accurate at both ends of (0, 1)."""
+    of_t = checked_cholesky(covariances)[:, split:]
+    explained = np.linalg.solve(of_t[..., split:], of_t[..., :split])
+    return np.linalg.svd(explained, compute_uv=False)
 
 
 def _total_variation(root_odds: FloatArray) -> float:

@@ -10,22 +10,25 @@ from theorycheck.arrays import FloatArray, as_floats
 _ASYMMETRY_TOLERANCE = 1e-8  # on the scale of a correlation, so that units do not matter
 
 
-def checked_covariance(cov: Any) -> tuple[FloatArray, FloatArray]:
-    """A read-only copy of a covariance or a stack of them, and the Cholesky factors."""
+def as_square(cov: Any) -> FloatArray:
+    """A square matrix, or a stack of them."""
     given = as_floats(cov, "cov")
     if given.ndim < 2 or given.shape[-1] != given.shape[-2] or given.size == 0:
         raise ValueError(f"cov must be a square matrix, not of shape {given.shape}")
+    return given
+
+
+def checked_cholesky(given: FloatArray) -> FloatArray:
+    """The Cholesky factors of square matrices, which must be symmetric and positive definite."""
     variances = np.diagonal(given, axis1=-2, axis2=-1)
     if (variances <= 0).any():
         raise ValueError("cov must be positive definite, but a variance is zero or negative")
 
     spread = np.sqrt(variances)
-    asymmetry = given - given.mT
-    if asymmetry.any():
+    if (given != given.mT).any():
         scale = spread[..., :, None] * spread[..., None, :]
-        if (np.abs(asymmetry) > _ASYMMETRY_TOLERANCE * scale).any():
+        if (np.abs(given - given.mT) > _ASYMMETRY_TOLERANCE * scale).any():
             raise ValueError("cov must be symmetric, but it differs from its transpose")
-        given = (given + given.mT) / 2
 
     singular = "cov must be positive definite, but a combination of its columns has no variance"
     try:
@@ -36,10 +39,14 @@ def checked_covariance(cov: Any) -> tuple[FloatArray, FloatArray]:
     unexplained = (np.diagonal(factor, axis1=-2, axis2=-1) / spread) ** 2
     if (unexplained < 16 * given.shape[-1] * np.finfo(float).eps).any():
         raise ValueError(f"{singular} beyond rounding error")
+    return factor
 
-    frozen = given.copy()
+
+def frozen_covariance(cov: FloatArray) -> FloatArray:
+    """A read-only copy, made exactly symmetric from the lower triangle that was factorised."""
+    frozen = np.tril(cov) + np.tril(cov, -1).T
     frozen.flags.writeable = False
-    return frozen, factor
+    return frozen
 
 
 class Gaussian:
@@ -52,12 +59,14 @@ class Gaussian:
     def __init__(self, mean: ArrayLike, cov: ArrayLike) -> None:
         self.mean = np.atleast_1d(as_floats(mean, "mean")).copy()
         self.mean.flags.writeable = False
-        self.cov, self.cholesky = checked_covariance(np.atleast_2d(as_floats(cov, "cov")))
-        if self.mean.ndim != 1 or self.cov.shape != (self.mean.size,) * 2:
+        cov = as_square(np.atleast_2d(as_floats(cov, "cov")))
+        if self.mean.ndim != 1 or cov.shape != (self.mean.size,) * 2:
             raise ValueError(
                 "mean must have shape (d,) and cov shape (d, d), "
-                f"not {self.mean.shape} and {self.cov.shape}"
+                f"not {self.mean.shape} and {cov.shape}"
             )
+        self.cholesky = checked_cholesky(cov)
+        self.cov = frozen_covariance(cov)
 
     @property
     def dims(self) -> int:
