@@ -21,7 +21,13 @@ from theorycheck.curves.surface import Surface
 from theorycheck.propensity.balance import BalanceTest
 from theorycheck.propensity.model import Propensity, seen_stretches, within
 from theorycheck.propensity.treatments import Treatments, normal_scores
-from theorycheck.propensity.weights import Weighting, effective_rows, folds, held_out_blocks
+from theorycheck.propensity.weights import (
+    WEIGHT_CLIP,
+    Weighting,
+    effective_rows,
+    folds,
+    held_out_blocks,
+)
 from theorycheck.regression.inputs import Inputs
 
 MIN_ROWS = 50
@@ -64,8 +70,8 @@ def average_dose_response(x: Any, t: Any, y: Any, doses: Any, seed: int = 0) -> 
     weights = Weighting.of(map(test.add, held_out_blocks(table, treatments, splits)), rows).weights
     axis = DoseAxis.of(t)
     surface = Surface.fit(table, y, axis, splits)
-    # Truncation at √n bounds the variance, and its bias vanishes as the rows grow.
-    curve = _curve(y, np.minimum(weights, rows**0.5), surface, axis, grid)
+    # Clipping keeps one row from ruling the curve, and its bias vanishes as the rows grow.
+    curve = _curve(y, np.minimum(weights, max(WEIGHT_CLIP, rows**0.25)), surface, axis, grid)
 
     sample = table[rng.permutation(rows)[:_ROWS_FOR_SUPPORT]]
     support = Propensity.fit(table, treatments).crossed(

@@ -138,7 +138,7 @@ def _best_bound(audit: Audit) -> str:
         )
     general = audit.bounds["total_variation"]
     if general.standing == "inapplicable":
-        return f"No bound applies, because of {listing(general.conditions)}."
+        return f"No bound can be used. Each needs what has failed here: {listing(general.conditions)}."
     return "No bound says anything: each one that applies may reach C."
 
 
@@ -169,7 +169,7 @@ def overlap_section(overlap: Overlap) -> Section:
 
 def _draw_support(overlap: Overlap, ax: "Axes") -> None:
     ax.hist(100 * overlap.weighting.supported_others, range(0, 101, 5), color=colour(0))
-    ax.set(xlabel="Observed treatments supported for the row (%)", ylabel="Rows")
+    ax.set(xlabel="Treatments supported for the row (%)", ylabel="Rows")
 
 
 def _draw_weights(overlap: Overlap, ax: "Axes") -> None:

@@ -90,7 +90,7 @@ class Inputs:
         if self.summary is None:
             return names
         indices = range(1, self.summary.directions.shape[1] + 1)
-        return [names[at] for at in self.summary.columns] + [f"index {at}" for at in indices]
+        return [names[at] for at in self.summary.columns] + [f"ridge index {at}" for at in indices]
 
     def of(self, x: Any) -> tuple[FloatArray, BoolArray]:
         """The table for new rows, and whether each lies in or near the training rows' range."""

@@ -52,7 +52,12 @@ def decimal_evidence(cells: pd.Series) -> str | None:
 
 
 def as_text(cells: pd.Series) -> pd.Series:
-    """Trimmed text, with the usual spellings of a missing value made missing."""
+    """Trimmed text in pandas's default type, with the usual spellings of a gap made NaN."""
+    values = _trimmed(cells).to_numpy(object, na_value=np.nan)
+    return pd.Series(values, cells.index, name=cells.name)
+
+
+def _trimmed(cells: pd.Series) -> pd.Series:
     text = cells.astype(TEXT).str.strip()
     return text.mask(text.str.lower().isin(MISSING))
 
@@ -76,13 +81,12 @@ def _parse_text(cells: pd.Series, decimal: str | None) -> pd.Series:
     if decimal == ".":
         with suppress(pa.ArrowInvalid):  # plain numbers, which wide tables are full of
             return _cast(cells.astype(TEXT))
-    text = as_text(cells)
-    given = text.dropna()
+    given = _trimmed(cells).dropna()
     for parse in (_truth_values, lambda given: _numbers(given, decimal), _dates):
         values = parse(given)
         if values is not None:
             return values.reindex(cells.index)
-    return text
+    return as_text(cells)
 
 
 def _cast(text: pd.Series) -> pd.Series:
