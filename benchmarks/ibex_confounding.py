@@ -10,28 +10,31 @@ from ibex import IBEX
 from theorycheck.scenarios import DoseDrivers, true_mise
 
 CASES = [(True, 200), (False, 200), (True, 1000)]
-MODELS = {
-    "default": {},
-    "no CS penalty": {"cs_weight": 0},
-    "no penalty": {"cs_weight": 0, "bottleneck_weight": 0, "sparsity": 0},
-}
 
 
-def root_mise(scenario: DoseDrivers, rows: int, settings: dict[str, int], seed: int) -> float:
-    rng = np.random.default_rng(seed)
-    x, t, y = scenario.sample(rows, rng)
-    model = IBEX(random_state=seed, **settings).fit(np.column_stack([x, t]), y)
-    error, _ = true_mise(scenario, lambda *pair: model.predict(np.column_stack(pair)), 500, rng)
+def compare(scenario: DoseDrivers, rows: int, seed: int) -> dict[str, float]:
+    x, t, y = scenario.sample(rows, np.random.default_rng(seed))
+    table = np.column_stack([x, t])
+    default = IBEX(random_state=seed).fit(table, y)
+    without_cs = default  # the CS weight is chosen last, so at 0 these two are the same model
+    if default.selection_.chosen["cs_weight"]:
+        without_cs = IBEX(random_state=seed, **default.selection_.chosen | {"cs_weight": 0})
+        without_cs.fit(table, y)
+    plain = IBEX(cs_weight=0, bottleneck_weight=0, sparsity=0, random_state=seed).fit(table, y)
+    models = {"default": default, "no CS penalty": without_cs, "no penalty": plain}
+    return {name: root_mise(scenario, model, seed) for name, model in models.items()}
+
+
+def root_mise(scenario: DoseDrivers, model: IBEX, seed: int) -> float:
+    fresh = np.random.default_rng([seed, 1])
+    error, _ = true_mise(scenario, lambda *pair: model.predict(np.column_stack(pair)), 500, fresh)
     return error**0.5
 
 
 if __name__ == "__main__":
     for confounders, rows in CASES:
         scenario = DoseDrivers(0.95, confounders=confounders)
-        errors = pd.DataFrame(
-            {name: root_mise(scenario, rows, settings, seed) for name, settings in MODELS.items()}
-            for seed in range(10)
-        )
+        errors = pd.DataFrame(compare(scenario, rows, seed) for seed in range(10))
         excess = errors.rsub(errors["default"], axis=0)
         summary = {
             "root MISE": errors.mean(),

@@ -15,8 +15,8 @@ from ibex.training import Sizes
 class IBEX(DoseResponseRegressor):
     """Individual dose-response curves from observational rows.
 
-    One network is trained per fold, and their predictions are averaged. The encoder's form and
-    the CS weight are chosen by out-of-fold error, unless they are fixed.
+    One network is trained per fold, and their predictions are averaged. The encoder's form, its
+    sparsity and the CS weight are chosen by out-of-fold error, unless they are fixed.
 
     Args:
         treatment: The column or columns of doses. For an array, positions; by default the last.
@@ -27,6 +27,7 @@ class IBEX(DoseResponseRegressor):
         bottleneck_weight: The weight of Eq. 27.
         log_det_weight: The weight of the log-determinant within Eq. 27.
         sparsity: The strength of a group lasso on the covariates, in units of √(log p / n).
+            A list is chosen from, and "auto" is [0, 0.5].
         attention, spline: False leaves that part out of the network.
         folds: How many folds to deal the rows into. With 1, one network trains on every row.
         members: How many of the folds get a network; by default all.
@@ -49,7 +50,7 @@ class IBEX(DoseResponseRegressor):
     >>> import numpy as np, pandas as pd
     >>> rng = np.random.default_rng(0)
     >>> table = pd.DataFrame({"age": rng.normal(size=300), "mg": rng.uniform(0, 6, size=300)})
-    >>> model = IBEX("mg", encoder="linear", cs_weight=0, steps=150)
+    >>> model = IBEX("mg", encoder="linear", sparsity=0, cs_weight=0, steps=150)
     >>> model = model.fit(table, table.age + (table.mg - 3) ** 2)
     >>> round(model.effect(table, 1, 2).mean())
     -3
@@ -64,7 +65,7 @@ class IBEX(DoseResponseRegressor):
         cs_weight: Any = "auto",
         bottleneck_weight: float = 1e-4,
         log_det_weight: float = 0.05,
-        sparsity: float = 0.5,
+        sparsity: Any = "auto",
         attention: bool = True,
         spline: bool = True,
         folds: int = 5,
@@ -123,10 +124,12 @@ class IBEX(DoseResponseRegressor):
     def _options(self) -> Options:
         encoders = as_options(self.encoder, "encoder", auto=["linear", "deep"])
         weights = as_options(self.cs_weight, "cs_weight", auto=[0.0, 0.1])
+        sparsities = as_options(self.sparsity, "sparsity", auto=[0.0, 0.5])
         for encoder in encoders:
             _architecture(encoder)
         return {
             "encoder": encoders,
+            "sparsity": [as_weight(sparsity, "sparsity") for sparsity in sparsities],
             "cs_weight": [as_weight(weight, "cs_weight") for weight in weights],
         }
 
@@ -139,7 +142,7 @@ class IBEX(DoseResponseRegressor):
             cs=chosen["cs_weight"],
             bottleneck=as_weight(self.bottleneck_weight, "bottleneck_weight"),
             log_det=as_weight(self.log_det_weight, "log_det_weight"),
-            sparsity=as_weight(self.sparsity, "sparsity") * lasso_rate,
+            sparsity=chosen["sparsity"] * lasso_rate,
         )
         return {"architecture": asdict(shape), "penalties": asdict(weights)}
 

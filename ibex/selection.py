@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from theorycheck.report import listing
+
 if TYPE_CHECKING:
     from ibex.training import Trained
 
@@ -25,7 +27,7 @@ class Selection:
 
     def __str__(self) -> str:
         if len(self.tried) == 1:
-            return f"Nothing was chosen from the data: the settings fix {_spelt(self.chosen)}."
+            return "Nothing was chosen from the data: the settings were fixed."
         best, second = sorted(self.tried, key=lambda trial: trial["held_out_rmse"])[:2]
         return (
             f"Chose {_spelt(self.chosen)}, because its held-out RMSE of "
@@ -62,4 +64,4 @@ def select(
 
 
 def _spelt(settings: dict[str, Any]) -> str:
-    return " and ".join(f"{name}={value!r}" for name, value in settings.items())
+    return listing(f"{name}={value!r}" for name, value in settings.items())
