@@ -54,7 +54,8 @@ DOSES: dict[str, Assignment] = {
     "heaped": heaped_dose,
     "random, heaped": lambda x, rng: rng.exponential(size=len(x)) * (rng.random(len(x)) < 0.2),
     "square": lambda x, rng: 0.5 * x[:, 0] ** 2 + rng.normal(size=len(x)),
-    "beyond the model": lambda x, rng: np.sin(2 * x[:, 0] * x[:, 1]) + rng.normal(0, 0.6, len(x)),
+    "wave": lambda x, rng: np.sin(2 * x[:, 0] * x[:, 1]) + rng.normal(0, 0.6, len(x)),
+    "parity": lambda x, rng: 0.7 * np.sign(x[:, :3].prod(axis=1)) + rng.normal(0, 0.6, len(x)),
 }
 
 
@@ -194,7 +195,8 @@ GROUPS: dict[str, list[partial[Outcomes]]] = {
         partial(true_weights, 0.8, 1000),
         partial(weights, "random", 300),
         partial(weights, "square", 1000),
-        partial(weights, "beyond the model", 1000),
+        partial(weights, "wave", 1000),
+        partial(weights, "parity", 1000),
         partial(typed_weights, 500),
     ],
     "interval": [partial(interval, dose, 2000) for dose in ("normal 0.5", "normal 0.8", "heaped")],

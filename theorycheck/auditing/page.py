@@ -138,7 +138,9 @@ def _best_bound(audit: Audit) -> str:
         )
     general = audit.bounds["total_variation"]
     if general.standing == "inapplicable":
-        return f"No bound can be used. Each needs what has failed here: {listing(general.conditions)}."
+        return (
+            f"No bound can be used. Each needs what has failed here: {listing(general.conditions)}."
+        )
     return "No bound says anything: each one that applies may reach C."
 
 

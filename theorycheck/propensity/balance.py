@@ -5,25 +5,23 @@ wild to test. So the test compares the imbalance that is left with what clipping
 With w̃ = min(w, 5) and a = w̃/w, a right propensity gives, for every f and at every treatment,
 
     E[w̃·(f(x) − f̄(t)) | t] = 0,    where f̄(t) = Eₓ[a(x, t)·f(x)] / Eₓ[a(x, t)].
+
+That is tested for a list of shapes f. For patterns outside the list, a second test asks whether
+rows that are neighbours in x depart from the propensity in the same direction.
 """
 
 from dataclasses import dataclass
-from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
-from scipy.special import stdtr
-from scipy.stats import rankdata
+from scipy.special import ndtr, stdtr
 
 from theorycheck.arrays import FloatArray, IntArray
-from theorycheck.propensity.treatments import Treatments, find_heaps
+from theorycheck.propensity.shapes import Shapes, treatment_contrasts
+from theorycheck.propensity.treatments import Treatments
 from theorycheck.propensity.weights import WEIGHT_CLIP, Block
-from theorycheck.regression.inputs import standardised
 
 LEVEL = 0.05
-_SHAPES = ["{}", "the square of {}", "the cube of {}", "the fourth power of {}"]
-_PAIRED_COLUMNS = 20
+_NEIGHBOURS_SHARE = 0.2  # of the level
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +46,8 @@ class Balance:
     def __str__(self) -> str:
         before, after = self.before, self.after
         start = (
-            f"Before weighting there is imbalance ({_p(before)}), most of all in "
-            f"{before.largest_in}, whose correlation with the treatment is {before.largest:.2f}."
+            f"Before weighting there is imbalance ({_p(before)}); the largest correlation with "
+            f"the treatment is {before.largest:.2f}, for {before.largest_in}."
             if before.found
             else f"No imbalance was found before weighting ({_p(before)})."
         )
@@ -68,55 +66,20 @@ def _p(imbalance: Imbalance) -> str:
     return "p < 0.001" if imbalance.p_value < 0.001 else f"p = {imbalance.p_value:.2g}"
 
 
-class _Shapes(NamedTuple):
-    """Functions of the covariates, each the product of two polynomials in their ranks."""
-
-    ranks: FloatArray
-    factors: IntArray  # per shape: a column and a degree, then another column and degree
-    labels: list[str]
-
-    def at(self, rows: IntArray) -> FloatArray:
-        powers = legvander(self.ranks[rows], len(_SHAPES))
-        left, left_degree, right, right_degree = self.factors.T
-        return powers[:, left, left_degree] * powers[:, right, right_degree]
-
-
-def _ranks(values: FloatArray) -> FloatArray:
-    return (2 * rankdata(values, axis=0) - 1) / len(values) - 1
-
-
-def _covariate_shapes(x: FloatArray, names: list[str], contrasts: FloatArray) -> _Shapes:
-    ranks = _ranks(x)
-    distinct = [len(np.unique(column)) for column in x.T]
-    shapes = {
-        (at, degree, at, 0): _SHAPES[degree - 1].format(name)
-        for at, name in enumerate(names)
-        for degree in range(1, max(2, min(distinct[at], len(_SHAPES) + 1)))
-    }
-    relevance = np.abs(standardised(ranks).T @ contrasts).max(axis=1)
-    for left, right in combinations(sorted(np.argsort(-relevance)[:_PAIRED_COLUMNS]), 2):
-        shapes[left, 1, right, 1] = f"the product of {names[left]} and {names[right]}"
-    return _Shapes(ranks, np.array(list(shapes)), list(shapes.values()))
-
-
-def _treatment_contrasts(treatments: Treatments) -> FloatArray:
-    """Each dose's rank, its square and its heaps; the type; and the dose within each type."""
-    ranks, types = _ranks(treatments.doses), treatments.indicators
-    heaps = [dose[:, None] == find_heaps(dose) for dose in treatments.doses.T]
-    within_type = [types * rank[:, None] for rank in ranks.T]
-    return standardised(np.hstack([ranks, ranks**2, *heaps, types, *within_type]))
-
-
 class _Tally:
     """Running sums, as (shapes, contrasts), for one set of weights."""
 
-    def __init__(self, shapes: int, contrasts: int) -> None:
+    def __init__(self, rows: int, shapes: int, contrasts: int) -> None:
+        self.departures = np.zeros((rows, contrasts))
         self.total, self.variance, self.product = np.zeros((3, shapes, contrasts))
         self.f, self.f_squared, self.centred_squared = np.zeros((3, shapes))
         self.g, self.g_squared, self.weighted_squared = np.zeros((3, contrasts))
-        self.weight, self.rows = 0.0, 0
+        self.weight = 0.0
 
-    def add(self, f: FloatArray, g: FloatArray, weights: FloatArray, kept: FloatArray) -> None:
+    def add(
+        self, rows: IntArray, f: FloatArray, g: FloatArray, weights: FloatArray, kept: FloatArray
+    ) -> None:
+        self.departures[rows] = weights[:, None] * g - kept @ g / len(rows)
         others = kept - np.diag(kept.diagonal())
         others /= np.maximum(others.sum(axis=0), 1e-300)
         expected = others.T @ f
@@ -134,7 +97,6 @@ class _Tally:
         self.g += weights @ g
         self.g_squared += weights @ g**2
         self.weight += weights.sum()
-        self.rows += len(f)
 
     def correlations(self) -> FloatArray:
         covariance = self.product - np.outer(self.f, self.g) / self.weight
@@ -142,12 +104,21 @@ class _Tally:
         g_variance = self.g_squared - self.g**2 / self.weight
         return np.abs(covariance) / np.sqrt(np.maximum(np.outer(f_variance, g_variance), 1e-9))
 
-    def p_value(self) -> float:
+    def p_value(self, neighbours: IntArray) -> float:
+        of_shapes = self._p_value_of_shapes() / (1 - _NEIGHBOURS_SHARE)
+        return min(1.0, of_shapes, self._p_value_of_neighbours(neighbours) / _NEIGHBOURS_SHARE)
+
+    def _p_value_of_neighbours(self, pairs: IntArray) -> float:
+        departures = self.departures - self.departures.mean(axis=0)
+        agreement = (departures[pairs[:, 0]] * departures[pairs[:, 1]]).sum(axis=1)
+        return float(ndtr(-agreement.sum() / max(np.linalg.norm(agreement), 1e-9)))
+
+    def _p_value_of_shapes(self) -> float:
         """Šidák's correction of the largest standardised moment."""
         # A rare covariate may never meet a rare treatment, which makes the observed variance 0.
         floor = np.outer(self.centred_squared / self.weight, self.weighted_squared)
         scores = np.abs(self.total) / np.sqrt(np.maximum(np.maximum(self.variance, floor), 1e-9))
-        smallest = 2 * stdtr(self.rows - 1, -scores.max())
+        smallest = 2 * stdtr(len(self.departures) - 1, -scores.max())
         return float(1 - (1 - smallest) ** max(1, np.count_nonzero(floor > 1e-9)))
 
 
@@ -156,15 +127,15 @@ class BalanceTest:
 
     def __init__(self, x: FloatArray, names: list[str], treatments: Treatments) -> None:
         self._names = names
-        self._contrasts = _treatment_contrasts(treatments)
-        self._shapes = _covariate_shapes(x, names, self._contrasts)
-        sizes = len(self._shapes.labels), self._contrasts.shape[1]
+        self._contrasts = treatment_contrasts(treatments)
+        self._shapes = Shapes.of(x, names, self._contrasts)
+        sizes = len(x), len(self._shapes.labels), self._contrasts.shape[1]
         self._before, self._after = _Tally(*sizes), _Tally(*sizes)
 
     def add(self, block: Block) -> Block:
         f, g = self._shapes.at(block.rows), self._contrasts[block.rows]
-        self._before.add(f, g, np.ones(len(f)), np.ones_like(block.ratio))
-        self._after.add(f, g, np.minimum(block.weights, WEIGHT_CLIP), block.kept)
+        self._before.add(block.rows, f, g, np.ones(len(f)), np.ones_like(block.ratio))
+        self._after.add(block.rows, f, g, np.minimum(block.weights, WEIGHT_CLIP), block.kept)
         return block
 
     def result(self) -> Balance:
@@ -179,5 +150,5 @@ class BalanceTest:
             dict(zip(self._names, by_column.tolist(), strict=True)),
             float(sizes.max()),
             self._shapes.labels[sizes.argmax()],
-            tally.p_value(),
+            tally.p_value(self._shapes.neighbours),
         )

@@ -96,7 +96,7 @@ def _spreadsheet(content: bytes, sheet: str | None) -> tuple[pd.DataFrame, str]:
         if sheet is not None and sheet not in book.sheet_names:
             raise ValueError(f"it has no sheet {sheet!r}, only {book.sheet_names}")
         for name in book.sheet_names if sheet is None else [sheet]:
-            grid = book.parse(name, header=None, dtype=object, na_filter=False)
+            grid = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
             if min(grid.shape) > 1:  # a cover sheet is a column of notes, or nothing
                 break
     # Numbers typed as text may have decimal commas. Real numbers are then spelt to match.

@@ -54,7 +54,7 @@ def _header_position(top: list[_Row]) -> int:
     filled = [row.filled() for row in top]
     lower_half = filled[len(filled) // 2 :]
     uses = pd.Series([at for row in lower_half for at in row]).value_counts()
-    regular = sorted(uses.index[uses >= uses.max() / 2])
+    regular = sorted(uses.index[uses > uses.max() / 2])
     # The first column may be an index without a name.
     needed = set(regular[1:] or regular)
     spanning = [at for at, row in enumerate(filled) if len(row & needed) >= 0.6 * len(needed)]

@@ -1,0 +1,73 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from torch import nn
+
+import theorycheck as tc
+from theorycheck.auditing.models import encoding_function, evaluate
+
+X = np.random.default_rng(0).normal(size=(1500, 3))
+
+
+class Noisy(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Dropout())
+        self.register_buffer("calls", torch.zeros(()))
+
+    def encode(self, x):
+        self.calls += 1
+        return self.layers(x) + 1e-3 * torch.randn(len(x), 4)
+
+    forward = encode
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [lambda net: net, lambda net: net.encode, lambda net: lambda x: net(torch.tensor(x).float())],
+    ids=["module", "method", "closure"],
+)
+def test_a_module_runs_in_evaluation_mode_and_is_left_as_it_was(wrap):
+    net = Noisy()
+    net.layers[0].eval()
+    before, random_state = copy.deepcopy(net), torch.get_rng_state()
+    z = evaluate(encoding_function(wrap(net)), 0, x=X)
+
+    assert torch.equal(torch.get_rng_state(), random_state)
+    assert [m.training for m in net.modules()] == [m.training for m in before.modules()]
+    torch.testing.assert_close(net.state_dict(), before.state_dict(), rtol=0, atol=0)
+    assert_allclose(z, before.eval().layers(torch.tensor(X).float()).detach(), atol=0.01)
+    assert_array_equal(z, evaluate(encoding_function(wrap(net)), 0, x=X))
+
+
+def test_a_module_that_raises_is_still_restored():
+    net = nn.Linear(7, 2)
+    with pytest.raises(RuntimeError):
+        evaluate(net, 0, x=X)
+    assert net.training
+
+
+def test_an_encoder_cannot_change_the_data():
+    x = X.copy()
+    evaluate(lambda x: x.fill(0), 0, x=x)
+    assert_array_equal(x, X)
+
+
+def test_torch_encoder_and_head():
+    class Head(nn.Module):
+        def forward(self, z, t):
+            return z[:, :1] + t[:, None]
+
+    x, t = X[:200, :2], X[:200, 2]
+    result = tc.audit(nn.Identity(), x, t, Head(), y=x[:, 0] + t + 0.5, loss_cap=1)
+    assert result.figures["factual_error"] == pytest.approx(0.25)
+
+
+def test_what_is_no_encoder_is_refused():
+    with pytest.raises(ValueError, match="encoder must be"):
+        encoding_function(X)
+    with pytest.raises(ValueError, match="must return one tensor, not a tuple"):
+        evaluate(nn.GRU(3, 2), 0, x=X[:5])

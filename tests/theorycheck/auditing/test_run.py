@@ -1,0 +1,164 @@
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import theorycheck as tc
+from theorycheck.auditing.page import audit_sections
+from theorycheck.report import Page
+from theorycheck.sweep.cube import open_cube
+
+RNG = np.random.default_rng(0)
+X, NOISE, ERROR = RNG.normal(size=(800, 4)), RNG.normal(size=800), RNG.uniform(-1, 1, 800)
+T = 0.5 * X[:, 0] + 0.75**0.5 * NOISE
+Y = X[:, 0] + T + ERROR
+
+
+def identity(x):
+    return x
+
+
+def predict(z, t):
+    return z[:, 0] + t
+
+
+def statuses(audit):
+    return {name: check.status for name, check in audit.checks.items()}
+
+
+def standings(audit):
+    return {bound.standing for bound in audit.bounds.values()}
+
+
+@pytest.fixture(scope="module")
+def gaussian():
+    return tc.audit(identity, X, T, predict, Y, loss_cap=1)
+
+
+def test_a_gaussian_encoder_gets_conditional_bounds(gaussian):
+    assert statuses(gaussian) == {
+        "gaussian": "not_rejected",
+        "eigenvalue_condition": "fails",
+        "invertible": "not_rejected",
+        "bounded_loss": "not_rejected",
+        "overlap": "not_rejected",
+        "independence": "fails",
+    }
+    sharp, paper = gaussian.bounds["total_variation"], gaussian.bounds["cs_paper"]
+    assert sharp.standing == "conditional"
+    assert gaussian.figures["tv_lower_bound"] < 0.1846 < sharp.upper < 0.25
+    assert (paper.standing, paper.conditions) == ("inapplicable", ("eigenvalue_condition",))
+    assert gaussian.interval.lower < 1 / 3 < gaussian.interval.upper < 0.6
+
+
+def test_where_theorem_1_applies_it_is_vacuous():
+    audit = tc.audit(identity, X, X[:, 0] + 0.05 * NOISE)
+    assert audit.checks["eigenvalue_condition"].status == "holds"
+    assert audit.checks["overlap"].status == "fails"
+    assert audit.bounds["cs_paper"].standing == "vacuous"
+    assert audit.bounds["cs_sharp"].standing == "conditional"
+
+
+def test_dependence_on_a_square_is_found_although_the_correlation_is_zero():
+    z = np.hstack([X, np.random.default_rng(1).normal(size=(800, 60))])
+    audit = tc.audit_representation(z, X[:, 0] ** 2 + NOISE / 2)
+    assert audit.figures["canonical_correlation"] < 0.25 < audit.figures["tv_lower_bound"]
+    assert statuses(audit)["independence"] == statuses(audit)["gaussian"] == "fails"
+    assert statuses(audit)["invertible"] == "undetermined"
+    assert standings(audit) == {"inapplicable"}
+
+
+def test_dependence_hidden_in_a_direction_of_tiny_variance_is_found():
+    audit = tc.audit(lambda x: np.c_[x[:, 1] + 1e-3 * x[:, 0], x[:, 1:]], X, T)
+    assert statuses(audit)["independence"] == "fails"
+    assert statuses(audit)["invertible"] == "not_rejected"
+
+
+def test_a_collapsed_encoder_is_balanced_and_bounds_nothing():
+    audit = tc.audit(lambda x: 0 * x + 0.1, X, T)
+    assert audit.checks["independence"].value == 1
+    assert "collapsed" in audit.checks["invertible"].reason
+    assert standings(audit) == {"inapplicable"}
+
+
+@pytest.mark.parametrize(
+    ("encoder", "status", "power_lost"),
+    [(np.exp, "not_rejected", 0), (lambda x: x[:, :3], "fails", 0), (np.abs, "fails", 1)],
+    ids=["curved", "narrow", "folded"],
+)
+def test_what_z_has_lost(encoder, status, power_lost):
+    audit = tc.audit(encoder, X, T)
+    assert audit.checks["invertible"].status == status
+    assert audit.figures["treatment_power_lost"] == pytest.approx(power_lost, abs=0.2)
+
+
+def test_a_cap_that_is_exceeded_makes_the_bounds_inapplicable():
+    audit = tc.audit(identity, X, T, predict, Y, loss_cap=0.5)
+    assert audit.bounds["pinsker"].conditions == ("bounded_loss",)
+    assert standings(audit) == {"inapplicable"}
+
+
+def test_weights_that_fail_their_test_give_no_interval():
+    t = np.sign(X[:, 0] * X[:, 1] * X[:, 2]) + 0.4 * NOISE
+    audit = tc.audit(identity, X, t, predict, Y)
+    assert audit.interval.status == "undetermined"
+    assert "fail their test" in audit.interval.reason
+    assert audit.to_json()["counterfactual_error"]["upper"] is None
+
+
+def test_typed_and_several_doses(gaussian):
+    kind = np.where(X[:, 1] + ERROR * 3 > 0, "a", "b")
+    encoder = SimpleNamespace(encode=lambda table: table.to_numpy())
+    doses = np.column_stack([NOISE, RNG.normal(size=800)])
+    audit = tc.audit(
+        encoder, pd.DataFrame(X), doses, lambda z, t, kind: kind == "a", Y, treatment_type=kind
+    )
+    for name in ("gaussian", "eigenvalue_condition"):
+        assert audit.checks[name].status == "undetermined"
+        assert "does not apply" in audit.checks[name].reason
+    assert statuses(audit)["independence"] == "fails"  # through the type alone
+    assert standings(audit) == {"inapplicable"}
+    assert set(audit.to_xarray()) == set(gaussian.to_xarray())
+
+
+def test_the_seed_fixes_every_number(gaussian):
+    again = tc.audit_representation(X, T, X, predict(X, T), Y, loss_cap=1)
+    assert again.to_json() == gaussian.to_json()
+
+
+def test_every_form_of_the_results_agrees(gaussian, tmp_path):
+    page = gaussian.save(tmp_path).read_text()
+    stored, cube = json.loads((tmp_path / "audit.json").read_text()), open_cube(tmp_path)
+    assert stored == gaussian.to_json()
+    xr.testing.assert_equal(cube, gaussian.to_xarray())
+    assert cube.status.sel(check="independence") == stored["checks"]["independence"]["status"]
+    assert set(gaussian.figures) <= set(cube)
+    for text in (page, str(gaussian), stored["ignorability"], cube.ignorability):
+        assert "Ignorability cannot be tested" in text
+
+
+def test_two_audits_share_a_page_and_no_other_page_is_replaced(gaussian, tmp_path):
+    sections = [*audit_sections(gaussian, "first"), *audit_sections(gaussian, "second")]
+    page = Page("Two", [], sections).save(tmp_path)
+    with pytest.raises(ValueError, match="not an audit's"):
+        gaussian.save(tmp_path)
+    assert page.read_text().count("The six checks") == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"y": Y}, "predict and y must be given together"),
+        ({"loss_cap": 0}, "loss_cap"),
+        ({"t": T[1:]}, "same number of rows"),
+        ({"x": X[:2], "t": T[:2]}, "at least 20 rows"),
+        ({"encoder": lambda x: x * np.nan}, "the encoder's output z contains NaN"),
+        ({"predict": Y, "y": Y}, "predict must be a function"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        tc.audit(**{"encoder": identity, "x": X, "t": T} | arguments)

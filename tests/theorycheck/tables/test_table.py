@@ -1,0 +1,175 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+
+import theorycheck as tc
+from theorycheck.tables import drop_incomplete, open_table
+
+CLEAN = pd.DataFrame(
+    {
+        "dose": [1.5, 0.25, 1200.75, -3.0],
+        "body_weight": [70.0, np.nan, 1234.0, 55.0],
+        "city": ["Zürich", "None", "Köln, Süd", "Zürich"],
+    }
+)
+COMMAS = CLEAN.to_csv(index=False)
+SEMICOLONS = CLEAN.to_csv(index=False, sep=";", decimal=",")
+SAVED = {
+    "plain": COMMAS.encode(),
+    "semicolons": SEMICOLONS.encode(),
+    "tabs in UTF-16": CLEAN.to_csv(index=False, sep="\t").encode("utf-16"),
+    "quoted decimal commas": CLEAN.to_csv(index=False, decimal=",").encode(),
+    "thousands points": SEMICOLONS.replace("1234,0", "1.234").replace("1200", "1.200").encode(),
+    "byte-order mark": COMMAS.encode("utf-8-sig"),
+    "Windows-1252": SEMICOLONS.encode("cp1252"),
+    "carriage returns": COMMAS.replace("\n", "\r").encode(),
+    "title": f"Trial 7, final export\n\n{SEMICOLONS}".encode(),
+    "padded title": f"Trial 7,,\nExported:,today,\n{COMMAS}".encode(),
+    "title as wide as the table": f"By Ann, Bo, and Cy\n\n{COMMAS}".encode(),
+    "blank rows": COMMAS.replace("\n", "\n,,\n\n").encode(),
+    "footer": f"{COMMAS}\nSource: the registry\n".encode(),
+    "other names": COMMAS.replace("dose,body_weight", " DOSE ,Body Weight").encode(),
+    "row index": CLEAN.to_csv().encode(),
+    "R's row names": ("dose,body_weight,city\n" + CLEAN.to_csv(header=False)).encode(),
+    "spelt gap": CLEAN.to_csv(index=False, na_rep="NA").encode(),
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="table.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+def assert_clean(path):
+    table = tc.read_table(path, list(CLEAN)).reset_index(drop=True)
+    assert_frame_equal(table, CLEAN)
+    assert tc.read_table(path).shape == CLEAN.shape
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_text_as_people_save_it_gives_the_clean_table(saved, way):
+    assert_clean(saved(SAVED[way]))
+
+
+def test_other_formats_give_the_clean_table(tmp_path, saved):
+    CLEAN.to_excel(tmp_path / "t.xlsx", index=False, startrow=2, startcol=1)
+    CLEAN.to_parquet(tmp_path / "t.parquet")
+    CLEAN.to_stata(tmp_path / "t.DTA", write_index=False, version=118)
+    saved(gzip.compress(COMMAS.encode()), "t.csv.gz")
+    for name in ("t.xlsx", "t.parquet", "t.DTA", "t.csv.gz"):
+        assert_clean(tmp_path / name)
+    assert tc.read_table(tmp_path / "t.xlsx").index.tolist() == [4, 5, 6, 7]
+
+
+def test_a_workbook_with_a_cover_and_numbers_typed_as_text(tmp_path):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"Read me": ["Hello"]}).to_excel(book, sheet_name="Cover", index=False)
+        typed = pd.DataFrame({"a": ["1,5", "2,25"], "b": ["1.234", "7"], "c": [1.234, 7.0]})
+        typed.to_excel(book, sheet_name="Data", index=False)
+    assert tc.read_table(path).iloc[0].tolist() == [1.5, 1234, 1.234]
+    assert list(tc.read_table(path, sheet="Cover")) == ["Read me"]
+    with pytest.raises(ValueError, match="no sheet 'Dat'"):
+        tc.read_table(path, sheet="Dat")
+
+
+@given(st.lists(st.floats(-1e9, 1e9), min_size=1, max_size=8), st.sampled_from([",.", ";,", "\t,"]))
+def test_numbers_come_back_exactly(tmp_path_factory, values, marks):
+    path = tmp_path_factory.mktemp("numbers") / "t.csv"
+    pd.DataFrame({"a": values, "b": 0.5}).to_csv(path, index=False, sep=marks[0], decimal=marks[1])
+    assert tc.read_table(path)["a"].tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["12%", "5.5 %"], [0.12, 0.055]),
+        (["$1.5", "-$3"], [1.5, -3]),
+        (["5 mg", "10 mg"], [5, 10]),
+        (["TRUE", "false"], [1, 0]),
+        (["−2", "1\u00a0000"], [-2, 1000]),
+        (["1st", "2nd"], ["1st", "2nd"]),
+        (["31.01.2024", "01.02.2024"], [pd.Timestamp(2024, 1, 31), pd.Timestamp(2024, 2, 1)]),
+        (["1/31/2024", "2024-02-01"], [pd.Timestamp(2024, 1, 31), pd.Timestamp(2024, 2, 1)]),
+    ],
+)
+def test_spellings_of_values(saved, cells, expected):
+    path = saved("a,b\n" + "".join(f"{cell},1\n" for cell in cells))
+    assert tc.read_table(path)["a"].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("Title\n\na,b\n1,2\n\nhigh,3\n4,5\n", "column 'a' has 'high' in row 6"),
+        ("a,b\n" + "none,1\n" * 9 + "1,1\n2,1\n3,1\n", "column 'a' has 'none' in row 2"),
+        ("a,b\n5 mg,1\n6 mg,1\n1 g,1\n", "'1 g' in row 4"),
+        ("a,b\n1,2\ninf,3\n", "'inf' in row 3, which is not finite"),
+        ("a;b\n1.234;2\n5;6\n", "'1.234' in row 2.*decimals or thousands"),
+        ("a,b\n01/02/2024,2\n", "day or the month first"),
+        ("a,b\n1,2\n1,5,2\n3,4\n", "row 3 has 3 cells"),
+        ('a,b\n1,2\n3,"x\n4,5\n', "row 3 has a misplaced or unclosed quote"),
+        ("id,b\nx,2\ny,3\nTotal,5\n", r"row 4 \('Total'\) summarises"),
+        ("1.5,2\n3,4\n", "row 1 holds numbers"),
+        ("a,a\n1,2\n", "could mean"),
+        ("a,b\n", "no rows"),
+        ("", "empty"),
+    ],
+)
+def test_faults_are_named(saved, content, message):
+    with pytest.raises(ValueError, match=message):
+        tc.read_table(saved(content))
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.dta", "t.csv.gz", "t.bin"])
+def test_a_damaged_file_is_named(saved, name):
+    with pytest.raises(ValueError, match=f"cannot read .*{name}"):
+        tc.read_table(saved(b"PK\0\0 not what it claims", name))
+
+
+def test_only_the_columns_asked_for_must_be_sound(saved):
+    path = saved("a,b\n1,1\n2,2\n3,3+\n")
+    assert tc.read_table(path, "a")["a"].tolist() == [1, 2, 3]
+    assert tc.read_table(path, text="B")["b"].tolist() == ["1", "2", "3+"]
+
+
+def test_names_patterns_and_roles(saved):
+    file = open_table(saved("id,Gene_1,gene 2,general,dose [mg]\n007,1,2,3,4\n"))
+    assert list(file.read(["DOSE [MG]", "gene_*"])) == ["DOSE [MG]", "Gene_1", "gene 2"]
+    assert file.cells["id"].tolist() == ["007"]
+    assert file.match(x=["gene_?"], y=None) == {"x": ["Gene_1", "gene 2"], "y": []}
+    with pytest.raises(ValueError, match="'general' is named both as outcome and as covariates"):
+        file.match(outcome="general", covariates=["gen*"])
+    with pytest.raises(ValueError, match="Did you mean 'general'"):
+        file.read("genral")
+
+
+def test_incomplete_rows_are_dropped_and_counted(saved):
+    table = tc.read_table(saved("t,y,x\n1,2,\n,2,3\nNA,NA,NA\n4,5,6\n"))
+    kept, count = drop_incomplete(table, ["t", "y"])
+    assert kept.index.tolist() == [2, 5]
+    assert (count.read, count.dropped, count.missing) == (4, 2, {"t": 2, "y": 1})
+    with pytest.raises(ValueError, match="no row has a value"):
+        drop_incomplete(table.loc[[3]], ["t"])
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("ihdp_covariates.csv", (747, 29)),
+        ("icu_covariates.csv", (5735, 33)),
+        ("gene_covariates.csv.gz", (414, 3833)),
+    ],
+)
+def test_real_tables(shared_data, name, shape):
+    assert tc.read_table(shared_data / name).shape == shape
