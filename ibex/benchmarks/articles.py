@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ibex.benchmarks.surfaces import Sine
 from theorycheck.arrays import FloatArray, as_floats
 
 DOCUMENTS, WORDS, TOPICS = 5000, 3477, 10
 _LINES_AT_ONCE = 2_000_000
 
 
-def read_arrays(folder: Path) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """The training rows and test rows, each as (x…, dose, y), and the three vectors."""
+def read_arrays(folder: Path) -> tuple[FloatArray, FloatArray, Sine]:
+    """The training rows and test rows, each as (x…, dose, y), and the true surface."""
     train, test, vectors = (
         _array(folder / f"{name}.npy") for name in ("train", "test", "v_vector")
     )
@@ -28,7 +29,14 @@ def read_arrays(folder: Path) -> tuple[FloatArray, FloatArray, FloatArray]:
         raise ValueError(
             f"the doses in {folder / 'train.npy'}, its last column but one, leave [0, 1]"
         )
-    return train, test, vectors
+    surface = Sine(vectors)
+    residuals = train[:, -1] - surface.outcome(train[:, :-2], train[:, None, -2:-1])[:, 0]
+    if not np.median(np.abs(residuals)) < 5 * surface.noise:
+        raise ValueError(
+            f"the outcomes in {folder / 'train.npy'} do not follow from v_vector.npy: "
+            "the files must come from the same draw"
+        )
+    return train, test, surface
 
 
 def _array(path: Path) -> FloatArray:
@@ -51,7 +59,8 @@ def topic_weights(path: Path) -> FloatArray:
 
     counts = word_counts(path)
     frequent = np.argsort(-counts.sum(axis=0), kind="stable")[:WORDS]
-    return LatentDirichletAllocation(TOPICS, random_state=0).fit_transform(counts[:, frequent])
+    model = LatentDirichletAllocation(TOPICS, random_state=0)
+    return model.fit_transform(counts[:, frequent]).round(12)
 
 
 def word_counts(path: Path) -> Any:

@@ -17,12 +17,12 @@ from theorycheck.risk import dose_grid
 MIN_ROWS = 100
 MIN_TRAINING_ROWS = 20
 TEST_SHARE = 0.2
-MAX_TEST_ROWS = 1000
+MAX_TEST_ROWS = 500
 GRID_POINTS = {1: 129, 2: 17}
 
 
 class Published(NamedTuple):
-    """Doses and outcomes that someone else drew for the first rows. The rest are test units."""
+    """Someone else's draw: every row's doses, and outcomes for the first rows, which train."""
 
     doses: FloatArray
     y: FloatArray
@@ -39,6 +39,7 @@ class Benchmark:
         vectors: The law of new vectors, "normal" or "uniform".
         dose_range: Training rows with a dose outside this range are dropped.
         published: Training data to use as they are, in place of `assignment`.
+        scored_units: Score only this many of the test units, to save time.
         source: Where the covariates come from, in words.
 
     >>> from ibex.benchmarks import Sine, prepare
@@ -54,6 +55,7 @@ class Benchmark:
     vectors: Vectors = "normal"
     dose_range: tuple[float, float] = (0.0, 1.0)
     published: Published | None = None
+    scored_units: int | None = None
     source: str = "the covariates given"
 
     def __post_init__(self) -> None:
@@ -65,6 +67,15 @@ class Benchmark:
             raise ValueError(f"vectors must be 'normal' or 'uniform', not {self.vectors!r}")
         if not 0 <= self.dose_range[0] < self.dose_range[1] <= 1:
             raise ValueError(f"dose_range must rise within [0, 1], not {self.dose_range!r}")
+
+    def __str__(self) -> str:
+        kinds = [each if isinstance(each, type) else type(each) for each in self.surfaces]
+        types = f"{len(kinds)} treatment types" if len(kinds) > 1 else "one treatment"
+        shapes = " and ".join(dict.fromkeys(kind.shape for kind in kinds))
+        law = "N(0, 1)" if self.vectors == "normal" else "U(0, 10)"
+        drawn = any(isinstance(each, type) for each in self.surfaces)
+        vectors = f"drawn from {law} for each seed" if drawn else "as published"
+        return f"{self.source}; {types}, with a {shapes} surface whose vectors are {vectors}"
 
     def draw(self, rng: Generator) -> Problem:
         """A problem. Its surfaces and split depend on `rng` alone, whatever the assignment."""
@@ -78,9 +89,9 @@ class Benchmark:
         means = np.hstack([surface.outcome(self.x, doses[:, None]) for surface in surfaces])
         y = means[np.arange(len(self.x)), types] + noise
         if self.published is not None:
-            doses[train], y[train] = self.published
+            doses, y[train] = self.published
 
-        train = self._within_range(train, doses)
+        train, test = self._within_range(train, doses), test[: self.scored_units]
         table = _table(self.x[train]).join(
             pd.DataFrame(doses[train], columns=dose_columns(doses.shape[1]))
         )
@@ -91,7 +102,10 @@ class Benchmark:
         low = np.maximum(lowest[test], self.dose_range[0])[:, None, None]
         high = np.minimum(highest[test], self.dose_range[1])[:, None, None]
         in_support = ((low <= grid) & (grid <= high)).all(axis=-1)
-        return Problem(table, y[train], _table(self.x[test]), grid, truth, in_support)
+        nearest = np.abs(doses[test, None] - grid).sum(axis=-1).argmin(axis=1)
+        received = np.zeros(truth.shape, dtype=bool)
+        received[np.arange(len(test)), nearest, types[test]] = True
+        return Problem(table, y[train], _table(self.x[test]), grid, truth, in_support, received)
 
     def _split(self, rng: Generator) -> list[IntArray]:
         rows = len(self.x)

@@ -22,19 +22,19 @@ def news(path: Source = None, *, vectors: Vectors = "normal") -> Benchmark:
     """One dose with a sine response, on the topic weights of news articles.
 
     `path` is a folder of the authors' arrays, whose vectors, split, doses and outcomes are used
-    as they are, or a UCI docword file.
+    as they are, or a UCI docword file. As in those arrays, the weights are not rescaled.
     """
     if path is None:
-        x = covariates.prepare(covariates.simulated_topics())
+        x = covariates.simulated_topics()
         return Benchmark(x, [Sine], vectors=vectors, source=f"{len(x):,} simulated documents")
     path = Path(path).expanduser()
     if path.is_dir():
-        train, test, weights = articles.read_arrays(path)
-        x = np.vstack([train, test])[:, :-2]
-        published = Published(train[:, -2:-1], train[:, -1])
+        train, test, surface = articles.read_arrays(path)
+        x, doses, _ = np.split(np.vstack([train, test]), [-2, -1], axis=1)
+        published = Published(doses, train[:, -1])
         source = f"the {len(x):,} articles in the arrays of {path.resolve().name}"
-        return Benchmark(x, [Sine(weights)], published=published, source=source)
-    x = covariates.prepare(articles.topic_weights(path))
+        return Benchmark(x, [surface], published=published, source=source)
+    x = articles.topic_weights(path)
     source = f"{x.shape[1]} topics of {len(x):,} articles from {path.name}"
     return Benchmark(x, [Sine], vectors=vectors, source=source)
 

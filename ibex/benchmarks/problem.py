@@ -28,6 +28,7 @@ class Problem:
         doses: The grid, as (dose, dose column).
         truth: The mean outcome, as (unit, dose, type).
         in_support: As (unit, dose): whether a training row like this unit could have this dose.
+        received: Like `truth`: marks the grid point nearest to the treatment that a unit was given.
     """
 
     train: pd.DataFrame
@@ -36,6 +37,7 @@ class Problem:
     doses: FloatArray
     truth: FloatArray
     in_support: BoolArray
+    received: BoolArray
 
     @property
     def roles(self) -> dict[str, Any]:
@@ -68,6 +70,14 @@ class Problem:
         return {
             "root_mise": mise(self.truth, estimate, self.doses) ** 0.5,
             "root_pe": policy_error(self.truth, estimate, goal="max") ** 0.5,
+        }
+
+    def observed_errors(self, estimate: FloatArray) -> dict[str, float]:
+        """RMSE at treatments that do occur: each unit's own, and those of all units."""
+        squares = (estimate - self.truth) ** 2
+        return {
+            "factual_rmse": float(squares[self.received].mean() ** 0.5),
+            "counterfactual_rmse": float((squares.mean(0) * self.received.mean(0)).sum() ** 0.5),
         }
 
     def root_mean_square(self, estimate: FloatArray, where: BoolArray) -> float:

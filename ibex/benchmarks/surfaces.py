@@ -18,6 +18,7 @@ class Surface:
     """The mean outcome of one treatment type. Each row of `vectors` has unit length."""
 
     vectors: FloatArray
+    shape: ClassVar[str] = "custom"
     dose_count: ClassVar[int] = 1
     vector_count: ClassVar[int] = 3
     noise: ClassVar[float] = 0.2
@@ -55,6 +56,8 @@ class Quadratic(Surface):
     [[0.25]]
     """
 
+    shape = "quadratic"
+
     def outcome(self, x: FloatArray, t: FloatArray) -> FloatArray:
         (level, slope, bend), dose = self._projections(x), t[..., 0]
         return SCALE * (level + 12 * slope * dose - 12 * bend * dose**2)
@@ -70,6 +73,8 @@ class Sine(Surface):
     >>> Sine(np.eye(3)).optimum(np.array([[0.0, 2.0, 1.0], [0.0, -2.0, 1.0]])).tolist()
     [[0.25], [0.75]]
     """
+
+    shape = "sine"
 
     def outcome(self, x: FloatArray, t: FloatArray) -> FloatArray:
         level, above, below = self._projections(x)
@@ -87,6 +92,7 @@ class TwoDoses(Surface):
     Here sⱼ = sigmoid(v₁ʲ·x / (2·v₂ʲ·x)), and uⱼ is dose j less its optimum, 0.2 + sⱼ/20.
     """
 
+    shape = "two-dose cosine"
     dose_count = 2
     vector_count = 4
     noise = 0.5
