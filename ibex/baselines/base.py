@@ -1,0 +1,47 @@
+"""The settings that baselines share. Dataclasses give the constructors that scikit-learn needs."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from ibex.estimator import Design, DoseResponseRegressor
+from ibex.settings import as_weight
+from ibex.training import Sizes
+from theorycheck.arrays import as_count
+
+
+@dataclass(eq=False, repr=False)
+class Baseline(DoseResponseRegressor):
+    """The settings mean what they do in `IBEX`, but the default is a single model.
+
+    It learns from four of five folds, and the fifth validates it. `members=None` gives an ensemble
+    with one model for each fold.
+    """
+
+    treatment: Any = None
+    treatment_type: Any = None
+    _: KW_ONLY
+    folds: int = 5
+    members: int | None = 1
+    conditional_support: bool = True
+    random_state: Any = 0
+    verbose: bool | None = None
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class NetworkBaseline(Baseline):
+    """A baseline that IBEX's loop trains. Its hidden layers have `width` units, and z half that."""
+
+    width: int = 64
+    steps: int | str = "auto"
+    epochs: int | None = None
+    batch_size: int | str = "auto"
+    learning_rate: float = 0.01
+    weight_decay: float = 0.01
+    anneal: bool = True
+    device: Any = "cpu"
+
+    def _design(self, chosen: dict[str, Any], rows: int, sizes: Sizes) -> Design:
+        return {"width": as_count(self.width, "width", minimum=4)}
+
+    def _weights(self, *names: str) -> dict[str, float]:
+        return {name: as_weight(getattr(self, name), name) for name in names}

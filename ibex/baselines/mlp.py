@@ -1,0 +1,38 @@
+"""A multilayer perceptron that treats the dose as one more covariate."""
+
+from torch import Tensor
+from torch.nn.functional import silu
+
+from ibex.baselines.base import NetworkBaseline
+from ibex.baselines.parts import centred, encoder
+from ibex.estimator import Design
+from ibex.layers import Linear, Stack, perceptron
+from ibex.training import Network, Sizes
+
+
+class MLP(NetworkBaseline):
+    """Two hidden layers on (x, t). `encode` gives the covariates' part of the first layer.
+
+    >>> import numpy as np
+    >>> table = np.random.default_rng(0).uniform(size=(200, 2))
+    >>> model = MLP(steps=100).fit(table, table[:, 0] + 2 * table[:, 1])
+    >>> round(model.effect(table, 0, 1).mean())
+    2
+    """
+
+    def _network(self, design: Design, stack: Stack, sizes: Sizes) -> Network:
+        return _Perceptron(stack, sizes, **design)
+
+
+class _Perceptron(Network):
+    def __init__(self, stack: Stack, sizes: Sizes, width: int) -> None:
+        super().__init__()
+        self.from_covariates = encoder(stack, sizes.features, width)
+        self.from_treatment = Linear(stack, sizes.doses + sizes.types, width)
+        self.head = perceptron(stack, [width, width, 1])
+
+    def encode(self, x: Tensor) -> Tensor:
+        return self.from_covariates(x)
+
+    def outcome(self, z: Tensor, t: Tensor) -> Tensor:
+        return self.head(silu(z + self.from_treatment(centred(t)))).squeeze(-1)
