@@ -27,6 +27,20 @@ _STYLES = {
     "cs_sharp": (SKY, "-.", "v"),
     "cs_paper": (BLUE, "--", "D"),
     "kl_paper": (RED, "--", "P"),
+    "IBEX-paper": (BLUE, "-", "o"),
+    "IBEX-single": (SKY, "-", "D"),
+    "IBEX-ensemble": (BLUE, "--", "*"),
+    "MLP": (BLACK, "-", "x"),
+    "MLP-ensemble": (BLACK, "--", "*"),
+    "GPS": (GREY, "-.", "+"),
+    "DRNet-HSIC": (ORANGE, "-", "^"),
+    "DRNet-Wass": (ORANGE, "--", "v"),
+    "VCNet-HSIC": (GREEN, "-", "s"),
+    "VCNet-Wass": (GREEN, "--", "d"),
+    "GIKS": (GREEN, "-.", "p"),
+    "SCIGAN": (PURPLE, "-", "P"),
+    "ACFR": (RED, "-", "X"),
+    "Constant": (GREY, ":", ""),
 }
 
 SEED_BAND = "Lines are means over seeds, and bands reach two standard errors to each side."

@@ -1,0 +1,1 @@
+"""What the paper's experiments share: the methods, their budget and tuning, and the options."""

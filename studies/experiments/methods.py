@@ -1,0 +1,85 @@
+"""The methods by name, and users' own estimators."""
+
+import importlib
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+RATES = (0.01, 0.03)
+PAPER_WEIGHTS = {"cs_weight": 0.1, "bottleneck_weight": 0.001, "log_det_weight": 0.05}
+IBEX, CONSTANT = "IBEX-paper", "Constant"
+ENSEMBLES = ("IBEX-ensemble", "MLP-ensemble")
+
+
+class Method(NamedTuple):
+    """An estimator with fixed settings, and the candidates that validation rows choose from."""
+
+    estimator: Any
+    settings: Mapping[str, Any] = {}
+    candidates: Sequence[Mapping[str, Any]] = tuple({"learning_rate": rate} for rate in RATES)
+    is_ensemble: bool = False
+
+    def but(self, **changes: Any) -> "Method":
+        return self._replace(settings={**self.settings, **changes})
+
+
+METHODS = {
+    IBEX: Method(
+        "studies.experiments.estimators:NarrowPaperIBEX", {**PAPER_WEIGHTS, "sparsity": 0}
+    ),
+    "IBEX-single": Method("ibex:IBEX", {"encoder": "linear", "cs_weight": 0}),
+    "SCIGAN": Method("ibex.baselines:SCIGAN"),
+    "DRNet-HSIC": Method("ibex.baselines:DRNet", {"balance": "hsic"}),
+    "DRNet-Wass": Method("ibex.baselines:DRNet", {"balance": "wasserstein"}),
+    "VCNet-HSIC": Method("ibex.baselines:VCNet", {"balance": "hsic"}),
+    "VCNet-Wass": Method("ibex.baselines:VCNet", {"balance": "wasserstein"}),
+    "GPS": Method("ibex.baselines:GPS", candidates=[{"degree": 2}, {"degree": 3}]),
+    "MLP": Method("ibex.baselines:MLP"),
+    "ACFR": Method("ibex.baselines:ACFR"),
+    "GIKS": Method("ibex.baselines:GIKS"),
+    # IBEX tries three designs by itself, so the MLP is given three candidates too.
+    "IBEX-ensemble": Method("ibex:IBEX", candidates=[{}], is_ensemble=True),
+    "MLP-ensemble": Method(
+        "ibex.baselines:MLP",
+        {"width": 160},
+        [{"learning_rate": rate} for rate in (0.003, *RATES)],
+        is_ensemble=True,
+    ),
+    CONSTANT: Method("studies.experiments.estimators:Constant"),
+}
+
+
+def method_named(name: str, own: Mapping[str, type]) -> Method:
+    return Method(own[name]) if name in own else METHODS[name]
+
+
+def chosen_methods(names: Sequence[str] | None) -> dict[str, Any]:
+    """The axis "method", always with the constant, and the setting "own" with users' classes."""
+    if names is None:
+        return {}
+    known = {name.casefold(): name for name in METHODS} | {"ibex": IBEX}
+    words = [word for name in names for word in name.replace(",", " ").split()]
+    for word in words:
+        if ":" not in word and word.casefold() not in known:
+            raise ValueError(
+                f"--methods names {word!r}. Choose from {', '.join(METHODS)}, or give your own "
+                "estimator as package.module:Class."
+            )
+    if not words:
+        raise ValueError("--methods must name at least one method")
+    axis = [known.get(word.casefold(), word) for word in [*words, CONSTANT]]
+    own = {word: imported(word) for word in words if ":" in word}
+    return {"method": list(dict.fromkeys(axis)), "own": own}
+
+
+def imported(address: str) -> type:
+    """The estimator class at package.module:Class."""
+    module, _, name = address.partition(":")
+    try:
+        found = getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise ValueError(f"--methods cannot import {address!r}: {error}") from None
+    answers = hasattr(found, "predict") or hasattr(found, "dose_response")
+    if not (inspect.isclass(found) and hasattr(found, "fit") and answers):
+        raise ValueError(f"--methods needs a class with fit and predict, which {address!r} is not")
+    return found

@@ -1,0 +1,107 @@
+"""One method on one problem, under the budget and the tuning that all methods share."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from numpy.random import Generator
+
+from studies.experiments.methods import Method, imported
+from theorycheck.arrays import FloatArray
+
+if TYPE_CHECKING:
+    from ibex.benchmarks import Benchmark, Problem
+
+STEPS_PER_ROW, MIN_STEPS = 0.3, 200
+# The two-dose outcome is half noise, and validation error stops falling that much sooner.
+TWO_DOSE_SHARE = 0.2
+SETTINGS: dict[str, Any] = {"budget": 1.0, "scored_units": None, "own": {}}
+QUICK = {"seed": range(2), "budget": 0.1, "scored_units": 60}
+
+
+class Trial(NamedTuple):
+    problem: Problem
+    estimate: FloatArray
+    results: dict[str, Any]
+
+
+def run_trial(
+    benchmark: Benchmark, method: Method, budget: float, scored_units: int | None, rng: Generator
+) -> Trial:
+    """Draw a problem, tune and fit the method on its training rows, and score it on the rest."""
+    random_state = int(rng.integers(2**31))
+    problem = replace(benchmark, scored_units=scored_units).draw(rng)
+    models = candidates(method, problem, budget, random_state)
+    started = time.process_time()
+    model = best_fitted(models, problem)
+    seconds = time.process_time() - started
+    estimate = problem.surface(model)
+    results = {
+        **problem.score(estimate),
+        **problem.observed_errors(estimate),
+        "cpu_seconds": seconds,
+        "training_rows": len(problem.y),
+        **_training_facts(model),
+    }
+    return Trial(problem, estimate, results)
+
+
+def candidates(method: Method, problem: Problem, budget: float, random_state: int) -> list[Any]:
+    """Unfitted estimators. One of another kind than IBEX's keeps its own settings, untuned."""
+    from ibex.estimator import DoseResponseRegressor
+
+    kind = imported(method.estimator) if isinstance(method.estimator, str) else method.estimator
+    offered = {**problem.roles, "random_state": random_state}
+    if not issubclass(kind, DoseResponseRegressor):
+        return [kind(**_accepted(kind, offered))]
+    offered |= {
+        "steps": steps(problem, budget, method.is_ensemble),
+        "members": None if method.is_ensemble else 1,
+        "conditional_support": False,
+        "verbose": False,
+    }
+    choices = [choice for choice in method.candidates if _accepted(kind, choice)] or [{}]
+    return [kind(**_accepted(kind, offered), **method.settings, **choice) for choice in choices]
+
+
+def steps(problem: Problem, budget: float, is_ensemble: bool) -> int | str:
+    """The length of each network's training. An ensemble takes IBEX's default where it can."""
+    share = TWO_DOSE_SHARE if problem.doses.shape[1] == 2 else 1.0
+    if is_ensemble and budget == share == 1:
+        return "auto"
+    single = budget * max(MIN_STEPS, share * STEPS_PER_ROW * len(problem.y))
+    return math.ceil(2.5 * single if is_ensemble else single)
+
+
+def best_fitted(models: list[Any], problem: Problem) -> Any:
+    """The candidate with the least validation error. It fails only if every candidate does."""
+    fitted, failures = [], []
+    for model in models:
+        try:
+            model.fit(problem.train.copy(), problem.y.copy())
+            fitted.append(model)
+        except ValueError as error:
+            failures.append(error)
+    if not fitted:
+        raise failures[0]
+    return min(fitted, key=lambda model: getattr(model, "held_out_rmse_", 0.0))
+
+
+def _accepted(kind: type, offered: Any) -> dict[str, Any]:
+    parameters = inspect.signature(kind).parameters
+    return {name: value for name, value in offered.items() if name in parameters}
+
+
+def _training_facts(model: Any) -> dict[str, float]:
+    from ibex.estimator import DoseResponseRegressor
+
+    facts = dict.fromkeys(["validation_rmse", "steps", "learning_rate"], math.nan)
+    if isinstance(model, DoseResponseRegressor):
+        facts["validation_rmse"] = model.held_out_rmse_
+        if trained_for := model.history_["step"].max():
+            facts |= {"steps": trained_for, "learning_rate": model.learning_rate}
+    return facts

@@ -1,0 +1,230 @@
+"""The report of `benchmarks`."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from studies.experiments.methods import CONSTANT, ENSEMBLES, IBEX
+from studies.pages import experiments as shared
+from studies.pages.common import PAPER
+from studies.pages.experiments import METRICS, SPREAD, each_benchmark, having, labels, lowest
+from studies.pages.paper_results import BASELINES, DATA_SETS, TABLES_1_AND_2, spelt
+from theorycheck.report import Chart, Panel, Section, Table, listing, number, span
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from xarray import DataArray, Dataset
+
+INTRODUCTION = [
+    f"The paper {PAPER} reports that its model, IBEX, beats nine baselines on three benchmarks. "
+    "Each benchmark simulates treatments and outcomes on given covariates, so every unit's true "
+    "dose-response curve is known. Here all methods get the same rows, training and tuning, and "
+    "the paper's Tables 1 and 2 stand beside the results."
+]
+GLOSSARY = {
+    **shared.TERMS,
+    "IBEX-single": (
+        "One network of this package's own design: a linear encoder with a group lasso, a deeper "
+        "head, and no CS penalty."
+    ),
+    "IBEX-ensemble": "This package's default: five fold networks, of the best of three designs.",
+    "MLP-ensemble": "Five fold perceptrons of width 160, at the best of three learning rates.",
+    **shared.CONSTANT_TERM,
+}
+_HEADLINE = ("root_mise", "root_pe")
+
+
+def conclusion(cube: Dataset) -> Section:
+    """Whether IBEX, as the paper has it, is the best of the paper's methods."""
+    present = [name for name in BASELINES if name in labels(cube, "method")]
+    if IBEX not in labels(cube, "method") or not present:
+        finding = f"The paper's conclusion is not tested: that needs {IBEX} and a baseline."
+        return Section("The paper's conclusion", finding)
+    ranks = {
+        (title, metric): runs[metric].sel(method=[IBEX, *present]).mean("seed").to_series()
+        for _, title, runs in each_benchmark(cube)
+        for metric in _HEADLINE
+    }
+    places = {key: int(means.rank(method="min")[IBEX]) for key, means in ranks.items()}
+    wins = sum(place == 1 for place in places.values())
+    spelt_out = "; ".join(
+        f"{title}, {places[title, 'root_mise']} and {places[title, 'root_pe']}"
+        for _, title, _ in each_benchmark(cube)
+    )
+    return Section(
+        "The paper's conclusion",
+        f"The paper's conclusion, that IBEX beats every baseline, {shared.held(wins, len(places))} "
+        f"here: {IBEX} has the lowest mean error in {wins} of {len(places)} comparisons. Its places "
+        f"among {len(present) + 1} methods, by √MISE and by √PE, are: {spelt_out}.",
+    )
+
+
+def single_models(cube: Dataset, metric: str) -> Section:
+    name, singles = METRICS[metric], _singles(cube)
+    if not singles:
+        return Section(name)
+    reference, findings, tests, panels = _reference(cube), [], [], []
+    for benchmark, title, runs in each_benchmark(cube):
+        values = runs[metric].sel(method=singles)
+        paired = shared.paired_tests(values, reference)
+        tests += shared.rows_of_tests(paired, "method", benchmark=title)
+        findings.append(f"{name} on {title} is lowest for {lowest(values)}.")
+        if len(singles) > 1:
+            findings[-1] += (
+                f" {reference} has {number(values.sel(method=reference).mean())}, and in paired "
+                f"tests it beats {_some(having(paired, 'worse'))} and loses to "
+                f"{_some(having(paired, 'better'))}."
+            )
+        shown = runs[metric].sel(method=[*singles, CONSTANT])
+        panels.append(Panel(title, partial(_draw, values=shown, metric=metric, name=benchmark)))
+    best = "; ".join(
+        f"{title}, {lowest(runs[metric].sel(method=singles))}"
+        for _, title, runs in each_benchmark(cube)
+    )
+    caption = (
+        f"{SPREAD} A ★ marks the lowest mean among single models. The paper's columns are for its "
+        "own data sets, networks and training."
+    )
+    tables = [Table(metric, f"{name}, beside the paper's", _results(cube, metric), caption)]
+    if tests:
+        title = f"Paired tests of {name} against {reference}"
+        tables.append(Table(f"{metric}_tests", title, tests, _TESTS))
+    chart = Chart(metric, f"Lowest {name}: {best}", panels, shared.SEED_DOTS)
+    return Section(f"{name} of single models", findings, [chart], tables)
+
+
+_TESTS = (
+    "Two-sided paired t-tests over seeds. A difference is the method's error less the "
+    "reference's, and its interval is unadjusted. Holm's correction covers the methods of one "
+    "benchmark, and the verdict on the method is at the 5% level after it."
+)
+
+
+def ensembles(cube: Dataset) -> Section:
+    if not set(ENSEMBLES) <= set(labels(cube, "method")):
+        return Section("Ensembles")
+    (ibex, mlp), rows, findings = ENSEMBLES, [], []
+    words = {"worse": "significantly higher", "better": "significantly lower"}
+    for _, title, runs in each_benchmark(cube):
+        pair, parts = runs.sel(method=list(ENSEMBLES)), []
+        for metric in _HEADLINE:
+            tests = shared.paired_tests(pair[metric], mlp)
+            rows += shared.rows_of_tests(tests, "method", benchmark=title, metric=METRICS[metric])
+            ours, theirs = map(number, pair[metric].mean("seed"))
+            verdict = words.get(tests["verdict"][ibex], "no significant difference")
+            parts.append(f"{METRICS[metric]} {ours} against {theirs} ({verdict})")
+        seconds = [number(each, 2) for each in pair.cpu_seconds.median("seed")]
+        findings.append(
+            f"On {title}, the default IBEX ensemble beside the MLP ensemble has {listing(parts)}, "
+            f"for {seconds[0]} and {seconds[1]} CPU seconds."
+        )
+    steps = listing(
+        f"{span(runs.steps.sel(method=ibex))} on {title}" for _, title, runs in each_benchmark(cube)
+    )
+    return Section(
+        "Ensembles",
+        findings,
+        tables=[Table("ensemble_tests", f"Paired tests of {ibex} against {mlp}", rows)],
+        method=f"Each ensemble trains 15 networks and keeps 5, with the same steps: {steps}. That "
+        "is IBEX's default length, except with two doses or under --budget or --quick, where it "
+        "is 2.5 times a single network's.",
+    )
+
+
+def against_the_constant(cube: Dataset) -> Section:
+    findings, others = [], [name for name in labels(cube, "method") if name != CONSTANT]
+    for _, title, runs in each_benchmark(cube):
+        means = runs[["root_mise", "counterfactual_rmse"]].mean("seed").to_pandas()
+        losing = means.loc[others] >= means.loc[CONSTANT]
+        everywhere, where_given = (list(losing.index[losing[column]]) for column in losing)
+        if everywhere:
+            findings.append(
+                f"On {title} a constant, at {number(means.root_mise[CONSTANT])}, has a lower √MISE "
+                f"than {listing(everywhere)}. At the treatments that do occur, it beats "
+                f"{_some(where_given)}: there it has {number(means.counterfactual_rmse[CONSTANT])}, "
+                f"and these methods {span(means.counterfactual_rmse[everywhere])}."
+                + ("" if where_given else " So what they lose, they lose by extrapolating.")
+            )
+    rows = _table(cube, lambda _, title, runs: {title: _spread(runs.counterfactual_rmse)})
+    return Section(
+        "Error at the treatments that occur",
+        findings or "Every method has a lower √MISE than a constant, on every benchmark.",
+        tables=[Table("counterfactual_rmse", "Counterfactual RMSE", rows, SPREAD)],
+    )
+
+
+def cost(cube: Dataset) -> Section:
+    rows = _table(
+        cube, lambda _, title, runs: {title: runs.cpu_seconds.median("seed").to_series().round(1)}
+    )
+    caption = "Medians over seeds, on one thread. Every candidate's training is included."
+    return Section(
+        "Cost",
+        tables=[Table("cpu_seconds", "CPU seconds to tune and fit", rows, caption)],
+        method="GPS has no steps, and picks the degree of its polynomial, 2 or 3, in place of a "
+        "learning rate. An estimator of your own that is not built on IBEX's base class is fitted "
+        "once, to all training rows, with its own settings.",
+    )
+
+
+def _singles(cube: Dataset) -> list[str]:
+    return [name for name in labels(cube, "method") if name not in (*ENSEMBLES, CONSTANT)]
+
+
+def _reference(cube: Dataset) -> str:
+    return IBEX if IBEX in _singles(cube) else _singles(cube)[0]
+
+
+def _some(methods: list[str]) -> str:
+    return listing(methods) if methods else "no method"
+
+
+def _spread(values: DataArray) -> dict[str, str | None]:
+    return {m: shared.mean_and_spread(values.sel(method=m)) for m in labels(values, "method")}
+
+
+def _table(cube: Dataset, columns_of: Any) -> list[dict[str, Any]]:
+    """One row a method, with the columns that each benchmark gives by method."""
+    columns = {k: v for each in each_benchmark(cube) for k, v in columns_of(*each).items()}
+    return [
+        {"method": method} | {title: column.get(method) for title, column in columns.items()}
+        for method in labels(cube, "method")
+    ]
+
+
+def _results(cube: Dataset, metric: str) -> list[dict[str, Any]]:
+    def columns(name: str, title: str, runs: Dataset) -> dict[str, Any]:
+        ours, singles = _spread(runs[metric]), runs[metric].sel(method=_singles(cube))
+        for method in _singles(cube):
+            if shared.is_lowest(singles, method):
+                ours[method] = f"{ours[method]} ★"
+        paper = {method: spelt(each) for method, each in TABLES_1_AND_2[metric, name].items()}
+        return {title: ours, f"paper: {DATA_SETS[name]}": paper}
+
+    return _table(cube, columns)
+
+
+def _draw(ax: Axes, values: DataArray, metric: str, name: str) -> None:
+    shared.draw_seeds(ax, values, METRICS[metric])
+    paper = TABLES_1_AND_2[metric, name]
+    figures = [paper.get(method, [np.nan])[0] for method in labels(values, "method")]
+    label = "The paper's figure, on its own data"
+    ax.plot(figures, range(len(figures)), "o", color="0.3", fillstyle="none", label=label)
+    ax.set_xscale("symlog", linthresh=1)
+    ticks = [tick for tick in (0, 0.5, 1, 2, 5, 10, 20) if tick <= ax.get_xlim()[1]]
+    ax.set_xticks(ticks)
+    ax.set_xlim(left=max(ax.get_xlim()[0], -0.05, 0.8 * float(values.min()) - 0.3))
+
+
+SECTIONS = [
+    conclusion,
+    shared.setting,
+    partial(single_models, metric="root_mise"),
+    partial(single_models, metric="root_pe"),
+    ensembles,
+    against_the_constant,
+    cost,
+]
