@@ -1,5 +1,6 @@
 """The scikit-learn interface that every dose-response method shares."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
@@ -92,7 +93,7 @@ class DoseResponseRegressor(RegressorMixin, BaseEstimator, ABC):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from a table that holds the covariates and the treatment, and from outcomes y."""
-        vars(self).pop("ensemble_", None)  # a fit that fails must not leave half of an older one
+        self.__dict__.pop("ensemble_", None)  # a failed fit must not leave half of an older one
         table = self._table(X, fitting=True)
         outcome = _as_outcome(y, table)
         self.outcome_name_ = _outcome_name(y, table)
@@ -146,7 +147,7 @@ class DoseResponseRegressor(RegressorMixin, BaseEstimator, ABC):
         if self.epochs is None:
             steps = min(max(rows, 400), 3000) if is_auto(self.steps) else self.steps
         elif is_auto(self.steps):
-            steps = as_count(self.epochs, "epochs") * (rows // size)
+            steps = as_count(self.epochs, "epochs") * math.ceil(rows / size)
         else:
             raise ValueError("give steps or epochs, not both; set the other to its default")
         return Schedule(

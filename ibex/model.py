@@ -24,6 +24,7 @@ class IBEX(DoseResponseRegressor):
         encoder: "linear", "deep", "paper" or an `Architecture`. A list is chosen from, and "auto"
             is ["linear", "deep"].
         cs_weight: The weight of Eq. 26. A list is chosen from, and "auto" is [0, 0.1].
+        whiten: Whether Eq. 26 sees whitened z and t, or z and t as they are with σ = 1.
         bottleneck_weight: The weight of Eq. 27.
         log_det_weight: The weight of the log-determinant within Eq. 27.
         sparsity: The strength of a group lasso on the covariates, in units of √(log p / n).
@@ -63,6 +64,7 @@ class IBEX(DoseResponseRegressor):
         *,
         encoder: Any = "auto",
         cs_weight: Any = "auto",
+        whiten: bool = True,
         bottleneck_weight: float = 1e-4,
         log_det_weight: float = 0.05,
         sparsity: Any = "auto",
@@ -85,6 +87,7 @@ class IBEX(DoseResponseRegressor):
         self.treatment_type = treatment_type
         self.encoder = encoder
         self.cs_weight = cs_weight
+        self.whiten = whiten
         self.bottleneck_weight = bottleneck_weight
         self.log_det_weight = log_det_weight
         self.sparsity = sparsity
@@ -106,9 +109,10 @@ class IBEX(DoseResponseRegressor):
     @classmethod
     def paper(cls, treatment: Any = None, treatment_type: Any = None, **changes: Any) -> Self:
         """One network with the architecture and settings of the paper's Table 6."""
-        table_6 = {
+        table_6: dict[str, Any] = {
             "encoder": "paper",
             "cs_weight": 0.1,
+            "whiten": False,
             "bottleneck_weight": 0.001,
             "log_det_weight": 0.05,
             "sparsity": 0.0,
@@ -143,6 +147,7 @@ class IBEX(DoseResponseRegressor):
             bottleneck=as_weight(self.bottleneck_weight, "bottleneck_weight"),
             log_det=as_weight(self.log_det_weight, "log_det_weight"),
             sparsity=chosen["sparsity"] * lasso_rate,
+            whiten=bool(self.whiten),
         )
         return {"architecture": asdict(shape), "penalties": asdict(weights)}
 

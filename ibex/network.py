@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ibex.layers import CoordinateAttention, Stack, perceptron, spline_basis
-from ibex.losses import bottleneck, whitened_cs_dependence
+from ibex.losses import bottleneck, cs_dependence, whitened_cs_dependence
 from ibex.training import Network, Rows, Sizes
 
 
@@ -45,12 +45,13 @@ ARCHITECTURES = {
 
 @dataclass(frozen=True)
 class Penalties:
-    """The weight of each term beside the squared error."""
+    """The weight of each term beside the squared error, and whether Eq. 26 whitens first."""
 
     cs: float
     bottleneck: float
     log_det: float
     sparsity: float
+    whiten: bool = True
 
 
 class TreatmentEncoder(nn.Module):
@@ -98,7 +99,8 @@ class IbexNetwork(Network):
     def penalties(self, z: Tensor, t: Tensor) -> dict[str, Tensor]:
         terms = {name: z.new_zeros(len(z)) for name in ("cs", "bottleneck")}
         if self.weights.cs:
-            terms["cs"] = self.weights.cs * whitened_cs_dependence(z, t)
+            dependence = whitened_cs_dependence if self.weights.whiten else cs_dependence
+            terms["cs"] = self.weights.cs * dependence(z, t)
         if self.weights.bottleneck:
             terms["bottleneck"] = self.weights.bottleneck * bottleneck(z, self.weights.log_det)
         return terms

@@ -1,5 +1,6 @@
 """Treatments in the user's own units, as the numbers that a network sees."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -88,7 +89,7 @@ class TreatmentCoding:
         if not isinstance(given, dict | pd.DataFrame):
             values = [given] if len(self.columns) == 1 else given
             values = values.T if isinstance(values, np.ndarray) else values
-            if not np.iterable(values) or len(values) != len(self.columns):
+            if not isinstance(values, Collection) or len(values) != len(self.columns):
                 raise ValueError(f"{name} must give a value for each of {self.columns}")
             given = dict(zip(self.columns, values, strict=True))
         try:
@@ -107,8 +108,8 @@ class TreatmentCoding:
         for scales in self.scales:
             axes = []
             for name, (low, high, centre, spread) in zip(self.dose_columns, scales, strict=True):
-                ends = np.arcsinh((np.array([low, high]) - centre) / spread)
-                inner = centre + spread * np.sinh(np.linspace(*ends, points)[1:-1])
+                start, end = np.arcsinh((np.array([low, high]) - centre) / spread)
+                inner = centre + spread * np.sinh(np.linspace(start, end, points)[1:-1])
                 axes.append(
                     np.unique(np.clip([low, *inner, high, *extra.get(name, [])], low, high))
                 )

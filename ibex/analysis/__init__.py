@@ -1,0 +1,1 @@
+"""An analyst's table from file to page: what the `ibex` commands do."""

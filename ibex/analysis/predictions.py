@@ -1,0 +1,70 @@
+"""A user's rows as they were written, with predictions beside them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ibex.analysis.files import read_for_model
+from ibex.estimator import DoseResponseRegressor
+from theorycheck.risk import Goal
+from theorycheck.tables import Table
+
+
+def predictions(
+    model: DoseResponseRegressor, file: Table, doses: list[str] | None, goal: Goal | None
+) -> pd.DataFrame:
+    """Every row in order: at its own treatment if it names one, at `doses`, and at its best."""
+    treatment = model.coding_.treatments.columns
+    own = not (doses or goal) or _has(file, treatment)
+    table = read_for_model(file, model, treatment if own else [])
+    parts = [_at_own_treatment(model, table)] if own else []
+    if doses:
+        parts += _at_doses(model, table, doses)
+    if goal:
+        best = model.best_treatment(table, goal)
+        outcome = _at_own_treatment(model, table.assign(**best))["predicted"]
+        parts += [best.add_prefix("recommended_"), outcome.rename("predicted_at_recommended")]
+    added = pd.concat(parts, axis=1)
+    if len(clashes := added.columns.intersection(file.cells.columns)):
+        raise ValueError(f"the table already has a column {clashes[0]!r}; rename or remove it")
+    return pd.concat([file.cells, added], axis=1)
+
+
+def _has(file: Table, columns: list[str]) -> bool:
+    try:
+        file.match(treatment=columns)
+    except ValueError:
+        return False
+    return True
+
+
+def _at_own_treatment(model: DoseResponseRegressor, table: pd.DataFrame) -> pd.DataFrame:
+    """Rows without a treatment stay empty."""
+    treated = table.dropna(subset=model.coding_.treatments.columns)
+    result = pd.DataFrame(columns=["predicted", "supported"], index=treated.index)
+    if len(treated):
+        result = result.assign(predicted=model.predict(treated), supported=model.supported(treated))
+    return result.reindex(table.index)
+
+
+def _at_doses(
+    model: DoseResponseRegressor, table: pd.DataFrame, doses: list[str]
+) -> Iterator[pd.DataFrame]:
+    coding, doses = model.coding_.treatments, list(dict.fromkeys(doses))
+    surface = model.dose_response(table, [_parse(dose, coding.dose_columns) for dose in doses])
+    outcomes, supported = np.atleast_3d(surface.values, surface.supported.values)
+    for at, code in np.ndindex(outcomes.shape[1:]):
+        label = f"{coding.types[code]}_{doses[at]}" if coding.type_column else doses[at]
+        columns = {"predicted": outcomes[:, at, code], "supported": supported[:, at, code]}
+        yield pd.DataFrame(columns, table.index).add_suffix(f"_at_{label}")
+
+
+def _parse(dose: str, names: list[str]) -> list[float]:
+    try:
+        return [float(part) for part, _ in zip(dose.split(":"), names, strict=True)]
+    except ValueError:
+        raise ValueError(
+            f"--doses takes numbers with a decimal point, separated by spaces, each of the form "
+            f"{':'.join(names)}; {dose!r} is not one"
+        ) from None

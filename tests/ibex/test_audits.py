@@ -1,0 +1,73 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+import theorycheck as tc
+from ibex.audits import EnsembleAudit
+
+
+@pytest.fixture(scope="module")
+def audit(model, parabola):
+    return model.audit(*parabola)
+
+
+def test_each_member_is_scored_with_its_own_head_on_the_rows_held_out_from_it(
+    model, parabola, audit
+):
+    table, y = parabola
+    z = model.ensemble_.encode(model.coding_.covariates.transform(table))
+    treatments = model.coding_.treatments
+    own = model.ensemble_.outcomes(z, treatments.transform(treatments.read(table)))
+    unseen = model.unseen_rows(table, y)
+    squares = [(own[member] - y.values)[rows] ** 2 for member, rows in enumerate(unseen)]
+    assert np.concatenate(squares).mean() ** 0.5 == approx(model.held_out_rmse_, rel=1e-4)
+    capped = model.audit(table, y, loss_cap=100)
+    errors = [member.figures["factual_error"] for member in capped.members]
+    assert errors == approx([each.mean() for each in squares])
+    assert [member.settings["rows"] for member in audit.members] == [134, 133, 133]
+
+
+def test_training_rows_are_recognised_when_shuffled_rounded_and_mixed_with_new_ones(
+    model, parabola
+):
+    table, y = parabola
+    single = table.astype({"x": "float32", "dose": "float32", "weight": "float32"})
+    mixed = pd.concat([single[::-1], table[:10].assign(x=9.5)]), pd.concat([y[::-1], y[:10]])
+    for before, after in zip(model.unseen_rows(table, y), model.unseen_rows(*mixed), strict=True):
+        assert set(after) == {*(399 - before), *range(400, 410)}
+
+
+def test_a_network_trained_on_every_row_needs_new_rows(quick, parabola):
+    table, y = parabola
+    model = quick("dose", folds=1, steps=3).fit(table[:300], y[:300])
+    with pytest.raises(ValueError, match="Audit the model on new rows"):
+        model.audit(table[:300], y[:300])
+    assert model.audit(table, y).members[0].settings["rows"] == 100
+
+
+def test_a_check_fails_when_it_fails_for_half_of_the_members(audit):
+    def verdict(*statuses):
+        check = audit.checks["independence"]
+        checks = [{"independence": replace(check, status=status)} for status in statuses]
+        members = [replace(audit.members[0], checks=each) for each in checks]
+        return EnsembleAudit(members).checks["independence"].status
+
+    assert verdict("not_rejected", "fails", "not_rejected") == "not_rejected"
+    assert verdict("fails", "not_rejected", "fails") == verdict("holds", "fails") == "fails"
+
+
+def test_results_come_as_text_json_a_cube_and_a_page(audit, tmp_path):
+    assert "Member 2: the bounds" in audit.save(tmp_path).read_text(encoding="utf-8")
+    assert "Ignorability cannot be tested" in (tmp_path / "audit.txt").read_text(encoding="utf-8")
+    stored = json.loads((tmp_path / "audit.json").read_text())
+    assert stored["checks"]["eigenvalue_condition"]["status"] == "fails"
+    assert len(stored["members"]) == tc.open_cube(tmp_path).status.sizes["member"] == 3
+
+
+def test_typed_and_several_doses_are_audited(typed_model, two_drugs, two_dose_model, two_doses):
+    assert "does not apply" in typed_model.audit(*two_drugs).checks["gaussian"].reason
+    assert two_dose_model.audit(*two_doses).members[0].settings["doses"] == ["volume", "rate"]

@@ -1,0 +1,145 @@
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+from ibex import load
+from ibex.cli import main
+
+
+@pytest.fixture
+def run(capsys):
+    def command(*arguments):
+        status = main(list(map(str, arguments)))
+        return status, *capsys.readouterr()
+
+    return command
+
+
+@pytest.fixture
+def predict(run, tmp_path):
+    def command(model, table, *options):
+        model.save(tmp_path)
+        table.to_csv(tmp_path / "rows.csv", index=False)
+        status, out, error = run("predict", tmp_path, tmp_path / "rows.csv", *options)
+        assert status == 0, error
+        return pd.read_csv(io.StringIO(out), dtype={"id": str})
+
+    return command
+
+
+@pytest.fixture
+def clinic(parabola, tmp_path):
+    table, y = parabola
+    table.assign(y=y.mask(np.arange(400) < 7)).to_csv(tmp_path / "clinic.csv", index=False)
+    return tmp_path / "clinic.csv"
+
+
+FIT = ["--treatment", "dose", "--outcome", "y", "--covariates", "x", "w*"]
+BRIEF = ["--cs-weight", "0", "--steps", "60"]
+
+
+def test_fit_writes_a_model_and_a_page_that_audit_can_use(run, clinic, tmp_path):
+    out = tmp_path / "out"
+    status, findings, _ = run("fit", clinic, *FIT, *BRIEF, "--goal", "min", "--out", out)
+    assert status == 0
+    assert "Used 393 of 400 rows and dropped 7" in findings
+    assert "recommendations to lower y" in findings
+    page = (out / "index.html").read_text(encoding="utf-8")
+    for part in ("Linear model", "Individual curves", "Overlap", "Balance", "Member 4"):
+        assert part in page
+    curve = pd.read_csv(out / "average_curve.csv")
+    for column in ("model", "doubly_robust"):
+        assert curve[column].values == approx((curve.dose.values - 3) ** 2, abs=1)
+    assert list(load(out).feature_names_in_) == ["dose", "x", "ward", "weight"]
+
+    status, text, _ = run("audit", out, clinic, "--json", "--out", tmp_path / "audit")
+    assert status == 0
+    assert sum(member["settings"]["rows"] for member in json.loads(text)["members"]) == 393
+    assert (tmp_path / "audit" / "index.html").exists()
+
+    saved = (out / "model.safetensors").read_bytes()
+    status, _, error = run("fit", clinic, *FIT, "--out", out)
+    assert (status, "--overwrite" in error) == (2, True)
+    assert (out / "model.safetensors").read_bytes() == saved
+
+
+def test_a_small_typed_table_of_two_doses_gets_a_page_that_keeps_names_as_text(
+    run, two_doses, tmp_path
+):
+    table, y = two_doses
+    named = table.assign(kind=["<b>", "=1+1"] * 300, y=y).rename(columns={"rate": "$\\bad$"})
+    named[:60].to_csv(tmp_path / "rows.csv", index=False)
+    roles = ["--treatment", "volume", "$\\bad$", "--treatment-type", "kind", "--outcome", "y"]
+    options = ["--covariates", "x", "--cs-weight", "0", "--steps", "5", "--out", tmp_path]
+    status, findings, _ = run("fit", tmp_path / "rows.csv", *roles, *options)
+    assert status == 0
+    assert "no confidence band" in findings
+    assert "not audited" in findings
+    page = (tmp_path / "index.html").read_text(encoding="utf-8")
+    assert "Nothing is recommended" in page
+    assert "<b>" not in page
+
+
+def test_predict_keeps_every_row_in_order_and_as_written(predict, model, parabola):
+    rows = parabola[0][:3].assign(id=["007", "=A1", "3"], dose=[2, np.nan, 60])
+    result = predict(model, rows, "--doses", "-1", "3", "--goal", "min")
+    assert result.id.tolist() == ["007", "'=A1", "3"]
+    assert result.predicted[0] == approx(model.predict(rows[:1])[0])
+    assert result.predicted.isna().tolist() == [False, True, False]
+    assert result.supported[[0, 2]].tolist() == [True, False]
+    assert result.predicted_at_3.values == approx(model.predict(rows.assign(dose=3)))
+    assert result.supported_at_3.all()
+    assert not result["supported_at_-1"].any()
+    assert result.recommended_dose.values == approx(3, abs=0.4)
+    assert (result.predicted_at_recommended <= result.predicted_at_3 + 1e-3).all()
+
+
+def test_predict_serves_typed_and_several_doses_without_treatment_columns(
+    predict, typed_model, two_dose_model
+):
+    rows = pd.DataFrame({"id": ["a", "b"], "X": [0.8, 99]})
+    typed = predict(typed_model, rows, "--doses", "700", "--goal", "max")
+    assert [typed.supported_at_a_700[0], typed.supported_at_b_700[0]] == [False, True]
+    assert typed.recommended_drug.fillna("").tolist() == ["b", ""]
+    several = predict(two_dose_model, rows, "--doses", "400:17.4", "-5:10")
+    assert several["predicted_at_400:17.4"][0] == approx(0, abs=0.1)
+    assert not several["supported_at_-5:10"].any()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit {table} --treatment dose --outcome y", "--covariates"),
+        ("fit {table} --treatment dose --outcome y --covariates wieght", "Did you mean 'weight'"),
+        ("fit {table} --treatment dose --outcome y --covariates *", "both as"),
+        ("fit {table} --treatment ward --outcome y --covariates x", "'ward' has"),
+        ("fit {table} --treatment dose --outcome w* --covariates x", "must be one column"),
+        ("fit {table} --treatment dose --outcome y --covariates x --out {table}", "cannot write"),
+        ("predict {table} {table}", "not an ibex model"),
+        ("predict {model}/none {table}", "no model file"),
+        ("predict {model} {table} --doses 1,5", "'1,5' is not one"),
+        ("predict {model} {table} --out {table}", "replace the input"),
+        ("predict {model} {table} --out {model}/model.safetensors", ".csv"),
+        ("audit {model} {table} --outcome dose", "both as"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2(run, model, clinic, tmp_path, arguments, message):
+    model.save(tmp_path)
+    words = [word.format(table=clinic, model=tmp_path) for word in arguments.split()]
+    status, out, error = run(*words)
+    assert (status, out) == (2, "")
+    assert message in error
+
+
+def test_help_imports_nothing_slow():
+    command = [sys.executable, "-X", "importtime", "-m", "ibex", "fit", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "--covariates" in result.stdout
+    assert not imported & {"torch", "sklearn", "pandas", "scipy"}

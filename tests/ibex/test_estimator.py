@@ -1,0 +1,244 @@
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from pytest import approx
+from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+from ibex import IBEX
+from theorycheck.risk import dose_grid
+
+
+def test_it_passes_scikit_learns_checks_without_exception(quick):
+    check_estimator(quick(steps=40), on_skip=None)
+
+
+def test_it_works_in_pipelines_and_searches(quick, parabola):
+    table, y = parabola
+    pipeline = make_pipeline(
+        SimpleImputer().set_output(transform="pandas"), quick("dose", steps=80)
+    )
+    assert cross_val_score(pipeline, table.drop(columns="ward"), y, cv=2).min() > 0.8
+    search = GridSearchCV(quick("dose"), {"learning_rate": [1e-6, 0.01]}, cv=2).fit(table, y)
+    assert search.best_params_ == {"learning_rate": 0.01}
+
+
+def test_effects_are_in_the_users_units_and_depend_on_both_doses(model, parabola):
+    table, _ = parabola
+    assert model.effect(table, 1, 2).mean() == approx(-3, abs=0.2)
+    assert model.effect(table, 4, 5).mean() == approx(3, abs=0.2)
+    assert model.effect(table, 1, 2).equals(-model.effect(table, 2, 1))
+    assert not model.effect(table, 2, 2).any()
+
+
+def test_an_effect_takes_one_dose_per_row(model, parabola):
+    table, _ = parabola
+    expected = model.predict(table.assign(dose=3)) - model.predict(table)
+    assert model.effect(table, table.dose, 3).values == approx(expected)
+    assert model.effect(table, table.dose.values, {"dose": 3}).values == approx(expected)
+
+
+def test_columns_are_found_by_name_and_outputs_keep_the_index(model, parabola):
+    table, y = parabola
+    shuffled = table.iloc[:, ::-1].assign(y=y)
+    assert np.array_equal(model.predict(shuffled), model.predict(table))
+    untreated = shuffled.drop(columns="dose")[:9]
+    assert model.effect(untreated, 1, 2).index.equals(untreated.index)
+    assert model.best_treatment(untreated, "min").index.equals(untreated.index)
+    assert model.dose_response(untreated, [1]).unit.values.tolist() == untreated.index.tolist()
+
+
+def test_a_row_is_predicted_alike_alone_in_a_batch_and_on_a_grid(model, parabola, monkeypatch):
+    table, _ = parabola
+    together = model.predict(table)
+    assert model.predict(table[7:8]) == approx(together[7], abs=1e-12)
+    monkeypatch.setattr("ibex.estimator._VALUES_AT_ONCE", 150 * 1024)
+    assert np.diag(model.dose_response(table, table.dose[:70])) == approx(together[:70], abs=1e-12)
+    assert model.predict(table) == approx(together, abs=1e-12)
+
+
+def test_a_row_is_encoded_once_for_all_doses(model, parabola):
+    seen = []
+    encoder = model.ensemble_.network.encoder
+    with encoder.register_forward_hook(lambda _, inputs, z: seen.append(z.shape[1])):
+        model.dose_response(parabola[0], np.linspace(0, 6, 30))
+    assert sum(seen) == 400
+
+
+def test_the_largest_dose_is_continuous_with_its_neighbours(model, parabola):
+    table, _ = parabola
+    surface = model.dose_response(table[:5], table.dose.max() + np.array([-1e-4, 0, 1e-4]))
+    assert np.abs(surface.diff("dose")).max() < 0.01
+
+
+@pytest.mark.parametrize("conditional", [True, False])
+def test_doses_beyond_the_range_are_marked_and_not_clipped(quick, parabola, conditional):
+    model = quick("dose", conditional_support=conditional).fit(*parabola)
+    row = model.dose_response(parabola[0][:1], [-1, 5, 50, 500])[0]
+    assert row.supported.values.tolist() == [False, True, False, False]
+    assert len(set(row.values)) == 4
+
+
+def test_support_and_recommendations_depend_on_the_row(quick):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=400)
+    table = pd.DataFrame({"x": x, "t": x + 0.02 * rng.normal(size=400)})
+    model = quick("t", steps=100).fit(table, table.t.values)
+    asked = pd.DataFrame({"x": [0.1, 0.9, 50]})
+    supported = model.dose_response(asked, [0.1, 0.9]).supported
+    assert supported.values.tolist() == [[True, False], [False, True], [False, False]]
+    best = model.best_treatment(asked, "max").t
+    assert best.tolist() == approx([0.14, 0.94, np.nan], abs=0.04, nan_ok=True)
+
+
+def test_only_doses_that_exist_are_recommended(quick):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=300), "t": rng.choice([0, 0.37, 1], 300)})
+    model = quick("t", steps=80).fit(table, (table.t - 0.5) ** 2)
+    assert set(model.best_treatment(table[:20], "min").t) == {0.37}
+
+
+def test_a_long_tail_of_doses_does_not_flatten_the_bulk(quick):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=600), "t": rng.lognormal(0, 2, 600)})
+    model = quick("t", steps=400).fit(table, np.minimum(table.t, 4))
+    assert model.effect(table, 1, 3).mean() == approx(2, abs=0.3)
+
+
+def test_the_goal_decides_the_recommendation(model, parabola):
+    table = parabola[0][:20]
+    assert model.best_treatment(table, goal="min").dose.median() == approx(3, abs=0.3)
+    assert (abs(model.best_treatment(table, goal="max").dose - 3) > 2.5).all()
+
+
+def test_a_typed_treatment_has_its_own_range_for_each_type(typed_model):
+    rows = pd.DataFrame({"x": [-0.8, 0.8]})
+    surface = typed_model.dose_response(rows, [3, 700])
+    assert surface.dims == ("unit", "dose", "treatment_type")
+    assert surface.supported.sel(dose=700, unit=0).values.tolist() == [False, True]
+    best = typed_model.best_treatment(rows, "max")
+    assert best.drug.tolist() == ["a", "b"]
+    assert (best.mg / [10, 1000]).tolist() == approx([0.3, 0.7], abs=0.1)
+    effect = typed_model.effect(rows, {"drug": "a", "mg": 3}, (700, "b"))
+    assert effect.tolist() == approx([-1.6, 1.6], abs=0.15)
+
+
+def test_several_doses_each_count(two_dose_model):
+    rows = pd.DataFrame({"x": [-0.7, 0.7]})
+    surface = two_dose_model.dose_response(rows, dose_grid([400, 700], [10, 20]))
+    assert surface.dims == ("unit", "dose")
+    truth = ((surface.rate - 15 - 3 * rows.x.rename_axis("unit").to_xarray()) / 10) ** 2
+    assert abs(surface - truth - ((surface.volume - 400) / 300) ** 2).max() < 0.1
+    by_name = two_dose_model.dose_response(rows, {"rate": [20], "volume": [400]})
+    assert by_name.values[:, 0] == approx(surface.values[:, 1])
+    best = two_dose_model.best_treatment(rows, "min")
+    assert best.volume.tolist() == approx([400, 400], abs=60)
+    assert best.rate.tolist() == approx([12.9, 17.1], abs=2)
+
+
+def test_a_seed_repeats_the_model_and_leaves_global_state_alone(quick, parabola):
+    def state():
+        numpy_state = np.random.get_state()  # noqa: NPY002
+        return (
+            torch.get_rng_state().tolist(),
+            numpy_state[1].tolist(),
+            numpy_state[2],
+            random.getstate(),
+        )
+
+    before = state()
+    first, again, other, unseeded = (
+        quick("dose", random_state=seed, steps=5).fit(*parabola).predict(parabola[0])
+        for seed in (1, 1, 2, None)
+    )
+    assert np.array_equal(first, again)
+    assert not np.allclose(first, other)
+    assert not np.allclose(first, unseeded)
+    assert state() == before
+
+
+def test_members_differ_and_their_held_out_rows_partition_the_table(model, parabola):
+    table, y = parabola
+    assert not np.allclose(model.encode(table), model.encode(table, member=2))
+    assert sorted(np.concatenate(model.unseen_rows(table, y))) == list(range(400))
+
+
+def test_copies_of_a_row_are_held_out_together(quick, parabola):
+    table, y = (pd.concat([part[:50]] * 2) for part in parabola)
+    for rows in quick("dose", steps=2).fit(table, y).unseen_rows(table, y):
+        assert set(rows) == {*(rows % 50), *(rows % 50 + 50)}
+        assert len(rows) == 50
+
+
+def test_the_history_has_each_term(model):
+    terms = ["squared_error", "cs", "bottleneck", "sparsity"]
+    assert model.history_.columns.tolist() == ["step", *terms, "held_out_error"]
+    assert model.history_.squared_error.iloc[-1] < model.history_.squared_error.iloc[0] / 10
+
+
+def test_progress_goes_to_standard_error(quick, parabola, capsys):
+    quick("dose", steps=3, verbose=True).fit(*parabola)
+    printed = capsys.readouterr()
+    assert "3/3" in printed.err
+    assert not printed.out
+
+
+def test_divergence_is_an_error_and_leaves_no_model(quick, parabola):
+    model = quick("dose", steps=5).fit(*parabola).set_params(learning_rate=1e4)
+    with pytest.raises(ValueError, match=r"diverged.*learning_rate"):
+        model.fit(*parabola)
+    with pytest.raises(NotFittedError):
+        model.predict(parabola[0])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda table, y: (table.assign(y=y), y), "still holds the outcome 'y'"),
+        (lambda table, y: (table.assign(dose=1), y), "'dose' is the same in every row"),
+        (lambda table, y: (table.assign(dose=table.weight), y), "'dose' is empty or NaN in row"),
+        (lambda table, y: (table[["dose"]], y), "needs a covariate"),
+        (lambda table, y: (table, y[:9]), "same number of rows"),
+        (lambda table, y: (table, table.weight.values), "y contains NaN"),
+    ],
+)
+def test_bad_training_data_is_named(quick, parabola, spoil, message):
+    with pytest.raises(ValueError, match=message):
+        quick("dose").fit(*spoil(*parabola))
+
+
+def test_a_data_frames_treatment_is_never_guessed(parabola):
+    with pytest.raises(ValueError, match="treatment must name"):
+        IBEX().fit(*parabola)
+
+
+def test_a_table_past_the_limit_is_refused_before_it_is_coded(quick, parabola, monkeypatch):
+    monkeypatch.setattr("ibex.coding.MAX_VALUES", 1800)
+    with pytest.raises(ValueError, match="400 rows and 5 columns, counting one per category"):
+        quick("dose").fit(*parabola)
+
+
+@pytest.mark.parametrize(
+    ("ask", "message"),
+    [
+        (lambda model, table: model.predict(table.drop(columns="x")), "column 'x'"),
+        (lambda model, table: model.predict(table.assign(drug="c")), "type 'c'"),
+        (lambda model, table: model.predict(table.assign(mg="high")), "'mg' has 'high'"),
+        (lambda model, table: model.effect(table, 1, 2), "t0 must give a value for each"),
+        (lambda model, table: model.effect(table, (1, "a"), {"mg": 2}), "t1.*'drug'"),
+        (lambda model, table: model.encode(table, member=2), "member"),
+        (lambda model, table: model.best_treatment(table, "best"), "goal"),
+        (lambda model, table: model.dose_response(table, []), "doses"),
+        (lambda model, table: model.dose_response(table, [[1, 2]]), "doses"),
+        (lambda model, table: model.dose_response(table, np.zeros(10**6)), "limit"),
+    ],
+)
+def test_a_bad_question_is_named(typed_model, two_drugs, ask, message):
+    with pytest.raises(ValueError, match=message):
+        ask(typed_model, two_drugs[0])

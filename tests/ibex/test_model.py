@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from pytest import approx
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import LinearRegression
+
+from ibex import IBEX, Architecture
+from theorycheck.scenarios import DoseDrivers
+
+
+def drivers(rows, confounders):
+    x, t, y = DoseDrivers(0.9, confounders=confounders).sample(rows, np.random.default_rng(0))
+    return np.column_stack([x, t]), y
+
+
+def test_the_cs_penalty_makes_the_dose_harder_to_predict_from_z(quick):
+    table, y = drivers(1500, confounders=True)
+
+    def dose_r2(cs_weight):
+        model = quick(cs_weight=cs_weight, members=1, steps=250).fit(table[:500], y[:500])
+        z, t = model.encode(table), table[:, -1]
+        judges = LinearRegression(), ExtraTreesRegressor(20, min_samples_leaf=5, random_state=0)
+        return max(j.fit(z[500:1000], t[500:1000]).score(z[1000:], t[1000:]) for j in judges)
+
+    assert dose_r2(0) > 0.6
+    assert dose_r2(3) < 0.2
+
+
+def test_a_penalty_that_would_remove_a_confounder_is_not_chosen(quick):
+    model = quick(cs_weight=[3, 0], steps=200).fit(*drivers(500, confounders=True))
+    assert model.selection_.chosen["cs_weight"] == 0
+    assert model.held_out_rmse_ == model.selection_.trials.held_out_rmse.min()
+    assert "Chose encoder='linear', sparsity=0.0 and cs_weight=0.0, because" in str(
+        model.selection_
+    )
+
+
+def test_the_deep_encoder_is_chosen_when_a_linear_one_is_too_narrow(quick):
+    table = np.random.default_rng(0).normal(size=(1500, 9))
+    model = quick(encoder="auto", sparsity="auto", steps=300).fit(
+        table, np.abs(table[:, :8]).sum(axis=1)
+    )
+    assert model.selection_.chosen["encoder"] == "deep"
+    assert model.held_out_rmse_ < 0.8  # a lasso from the first step would leave all of 1.7
+
+
+def test_the_default_finds_no_effect_where_there_is_only_confounding():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(500, 3))
+    t, y = x[:, 0] + 0.7 * rng.normal(size=500), 2 * x[:, 0] + 0.5 * rng.normal(size=500)
+    table = np.column_stack([x, t])
+    model = IBEX().fit(table, y)
+    assert np.polyfit(t, y, 1)[0] > 1
+    assert model.effect(table, -0.5, 0.5).mean() == approx(0, abs=0.12)  # about 4 standard errors
+    assert len(model.selection_.trials) == 4
+
+
+def test_the_bottleneck_shrinks_z(quick, parabola):
+    spreads = [
+        quick("dose", bottleneck_weight=weight, steps=60).fit(*parabola).encode(parabola[0]).std()
+        for weight in (0, 0.1)
+    ]
+    assert spreads[1] < spreads[0] / 3
+
+
+def test_sparsity_shuts_out_idle_covariates(quick):
+    table = np.random.default_rng(0).normal(size=(200, 41))
+    y = table[:, 0] + table[:, -1] + np.random.default_rng(1).normal(0, 0.3, 200)
+    dense, sparse = (quick(sparsity=s, steps=200).fit(table, y).encode(table) for s in (0, 0.5))
+
+    def share_from_idle_covariates(z):
+        weights = LinearRegression().fit(table[:, :-1], z).coef_ ** 2
+        return weights[:, 1:].sum() / weights.sum()
+
+    assert share_from_idle_covariates(sparse) < share_from_idle_covariates(dense) / 2
+
+
+def test_the_paper_preset_is_table_6(parabola):
+    settings = IBEX.paper("dose").get_params()
+    table_6 = {"cs_weight": 0.1, "bottleneck_weight": 0.001, "log_det_weight": 0.05}
+    table_6 |= {"learning_rate": 1e-4, "weight_decay": 1e-4, "epochs": 3000}
+    assert {name: settings[name] for name in table_6} == table_6
+
+    model = IBEX.paper("dose", epochs=3).fit(*parabola)
+    network = model.ensemble_.network
+    assert model.encode(parabola[0]).shape == (400, 128)
+    assert network.encoder[0].weight.shape[-1] == network.head[0].weight.shape[-1] == 512
+    assert network.attention.query.weight.shape[-1] == 64
+    embedding = network.treatment_encoder.embedding
+    assert [tuple(layer.weight.shape[1:]) for layer in embedding[::2]] == [(10, 8), (8, 8)]
+    assert model.history_.step.tolist() == [1, 2, 3, 4, 5, 6]
+    assert (model.history_.cs > 0).all()
+
+
+@pytest.mark.parametrize(
+    "change", [{"attention": False}, {"spline": False}, {"encoder": Architecture(z_size=2)}]
+)
+def test_parts_can_be_left_out(quick, parabola, change):
+    def weights(**settings):
+        network = quick("dose", steps=2, **settings).fit(*parabola).ensemble_.network
+        return sum(weight.numel() for weight in network.parameters())
+
+    assert weights(**change) < weights()
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"encoder": "wide"},
+        {"cs_weight": -1},
+        {"cs_weight": []},
+        {"bottleneck_weight": float("nan")},
+        {"steps": 0},
+        {"epochs": 5},
+        {"batch_size": 1},
+        {"folds": 0},
+        {"folds": 1, "cs_weight": "auto"},
+        {"members": 3},
+        {"device": "abacus"},
+        {"random_state": "one"},
+        {"treatment_type": "drug"},
+    ],
+)
+def test_a_bad_setting_is_named(quick, parabola, setting):
+    with pytest.raises(ValueError, match=next(iter(setting))):
+        quick("dose", **setting).fit(*parabola)
