@@ -38,7 +38,7 @@ class Support:
     types: list[str]
 
     @classmethod
-    def fit(cls, x: Any, t: Any, treatment_type: Any = None, seed: int = 0) -> Self:
+    def fit(cls, x: Any, t: Any, treatment_type: Any = None) -> Self:
         """What `overlap` would give as `.support`, without the weights. No step is random."""
         return cls._fit(x, Treatments.of(t, treatment_type), minimum=2)[0]
 

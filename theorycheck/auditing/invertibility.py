@@ -80,8 +80,11 @@ def check_invertible(x: Any, z: FloatArray, t: Treatments, rng: np.random.Genera
 
 
 def _verdict(worst: float, power: _Power, z_rank: int, x_rank: int) -> tuple[Status, str]:
-    if worst < MAX_LOST and z_rank >= x_rank:
-        return "not_rejected", "x can be largely recovered, so go on as if z had lost nothing."
+    if worst < MAX_LOST and z_rank >= x_rank and not power.is_clearly_lost:
+        return "not_rejected", (
+            "No loss was established. Treat the bounds as conditional on what the decoder misses "
+            "being its own fault."
+        )
     if worst >= MAX_LOST and power.is_clearly_lost:
         return "fails", (
             f"z has lost {power.lost:.0%} of the power to predict the treatment, so it looks more "

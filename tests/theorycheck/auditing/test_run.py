@@ -95,6 +95,12 @@ def test_what_z_has_lost(encoder, status, power_lost):
     assert audit.figures["treatment_power_lost"] == pytest.approx(power_lost, abs=0.2)
 
 
+def test_a_noisy_encoder_that_blurs_the_confounder_does_not_pass():
+    noise = 0.85 * np.random.default_rng(2).normal(size=X.shape)
+    audit = tc.audit(lambda x: x + noise, X, X[:, 0] + NOISE / 2)
+    assert audit.checks["invertible"].status in ("undetermined", "fails")
+
+
 def test_a_cap_that_is_exceeded_makes_the_bounds_inapplicable():
     audit = tc.audit(identity, X, T, predict, Y, loss_cap=0.5)
     assert audit.bounds["pinsker"].conditions == ("bounded_loss",)
