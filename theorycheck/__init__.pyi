@@ -1,6 +1,7 @@
 from . import bounds as bounds
 from . import report as report
 from . import scenarios as scenarios
+from . import sweep as sweep
 from .auditing import audit as audit
 from .auditing import audit_representation as audit_representation
 from .average_response import average_dose_response as average_dose_response

@@ -1,0 +1,87 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from pytest import approx
+
+import theorycheck as tc
+from studies.bound_tightness import study
+
+SMALL = replace(study, quick={"confounding": [0.0, 0.9], "seed": [0], "rows": 200, "draws": 1000})
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    home = tmp_path_factory.mktemp("elsewhere")
+    command = [sys.executable, "-m", "studies.bound_tightness", "--quick"]
+    printed = subprocess.run(command, cwd=home, check=True, capture_output=True, text=True).stdout
+    assert printed.strip() == "reports/bound_tightness-quick/index.html"
+    return home / "reports" / "bound_tightness-quick"
+
+
+@pytest.fixture(scope="module")
+def cube(folder):
+    return tc.open_cube(folder)
+
+
+def test_the_cube_has_its_documented_shape(cube):
+    assert cube.upper_bound.dims == ("scenario", "confounding", "seed", "bound")
+    assert list(cube.bound) == ["total_variation", "pinsker", "cs_sharp", "cs_paper", "kl_paper"]
+    assert cube.drop_vars(["exact_gap"]).notnull().all().to_array().all()
+    assert all("basis" in cube[name].attrs for name in cube.drop_vars(["status", "error_message"]))
+
+
+def test_the_bounds_are_the_formulas_applied_to_the_exact_law(cube):
+    cell = cube.sel(scenario="gaussian", confounding=0.8, seed=0)
+    gaps = (cell.upper_bound - cell.factual_error) / cell.loss_cap
+    assert gaps.values == approx([0.3856, 0.5054, 0.5345, 0.8203, 1.0108], abs=1e-4)
+
+
+def test_the_gap_grows_with_confounding_and_stays_within_the_bounds(cube):
+    gap = cube.counterfactual_error - cube.factual_error
+    in_errors = gap / cube.gap_standard_error
+    assert (abs(in_errors.sel(confounding=0)) < 4).all()
+    assert (in_errors.sel(scenario=["nonlinear", "real"], confounding=0.95) > 10).all()
+    assert (abs(gap - cube.exact_gap) / cube.gap_standard_error).max() < 4
+    assert not cube.violated.any()
+
+
+def test_theorem_1_applies_only_to_the_most_confounded_gaussian(cube):
+    holds = cube.conditions_hold.sel(bound="cs_paper", seed=0).to_series()
+    assert holds[holds == 1].index.tolist() == [("gaussian", 0.995)]
+
+
+def test_the_findings_follow_the_cube(cube):
+    assert "No bound was violated" in study.sections[1](cube).findings[0]
+    broken = cube.assign(violated=cube.violated.where(cube.bound != "pinsker", 1))
+    assert "Pinsker in 45" in study.sections[1](broken).findings[0]
+
+
+def test_a_users_table_changes_the_real_scenario_alone(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"age": rng.normal(size=80), "ward": ["a", "b"] * 40})
+    table.loc[::7, "age"] = np.nan
+    table.to_csv(tmp_path / "mine.csv", index=False, sep=";", decimal=",")
+    own = SMALL.run(tmp_path / "own", quick=True, jobs=1, covariates=tmp_path / "mine.csv")
+    usual = SMALL.run(tmp_path / "usual", quick=True, jobs=1)
+    assert (own.status == "ok").all()
+    xr.testing.assert_equal(own.drop_sel(scenario="real"), usual.drop_sel(scenario="real"))
+    assert (own.factual_error != usual.factual_error).sel(scenario="real").all()
+    assert "80 rows and 2 columns of mine.csv" in (tmp_path / "own" / "README.md").read_text()
+
+
+@pytest.mark.parametrize("name", ["icu_covariates.csv", "ihdp_covariates.csv"])
+def test_real_tables(name, shared_data, tmp_path):
+    cube = SMALL.run(tmp_path, quick=True, jobs=1, covariates=shared_data / name)
+    assert (cube.status == "ok").all()
+    assert not cube.violated.any()
+
+
+def test_a_missing_table_exits_with_status_2(tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        study.main(["--covariates", str(tmp_path / "absent.csv")])
+    assert "absent.csv" in capsys.readouterr().err

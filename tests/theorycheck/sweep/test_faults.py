@@ -1,0 +1,132 @@
+"""A study run as a real process, and then killed, interrupted, edited or starved of disk."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import xarray as xr
+
+import theorycheck as tc
+from theorycheck.sweep.cube import save_cube
+
+SCRIPT = """
+import pathlib, time
+import theorycheck as tc
+
+def measure(seed, rng):
+    from helper import OFFSET
+    with open("started.txt", "a") as log:
+        print(seed, file=log)
+    while seed >= 3 and pathlib.Path("hold").exists():
+        time.sleep(0.05)
+    return {"draw": rng.normal() + OFFSET}
+
+tc.Study("toy", {"seed": range(6)}, measure).main()
+"""
+COMMAND = [sys.executable, "-B", "toy.py", "--out", "out", "--jobs"]
+
+
+def run(folder, jobs="1"):
+    return subprocess.run([*COMMAND, jobs], cwd=folder, capture_output=True, text=True)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "toy.py").write_text(SCRIPT)
+    (tmp_path / "helper.py").write_text("OFFSET = 0")
+    return tmp_path
+
+
+@pytest.fixture(params=["1", "2"])
+def stalled(request, folder):
+    """A run that has finished three cells, and waits in the next."""
+    (folder / "hold").touch()
+    options = {"cwd": folder, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen([*COMMAND, request.param], **options) as process:
+        while len(list(folder.glob("out/cells/[!.]*.json"))) < 4 and process.poll() is None:
+            time.sleep(0.05)
+        yield process
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def test_a_killed_run_resumes_to_the_same_numbers_and_repeats_no_cell(folder, stalled):
+    second = run(folder)
+    assert (second.returncode, "another run is writing" in second.stderr) == (2, True)
+
+    os.killpg(stalled.pid, signal.SIGKILL)
+    stalled.wait()
+    (folder / "hold").unlink()
+    (folder / "started.txt").unlink()
+    assert run(folder).returncode == 0
+    assert (folder / "started.txt").read_text().split() == ["3", "4", "5"]
+    whole = tc.Study("toy", {"seed": range(6)}, lambda rng: {"draw": rng.normal()})
+    xr.testing.assert_equal(tc.open_cube(folder / "out"), whole.run(folder / "whole", jobs=1))
+
+
+def test_ctrl_c_stops_a_run_and_says_how_to_resume(stalled):
+    os.killpg(stalled.pid, signal.SIGINT)
+    message = stalled.communicate(timeout=120)[1]
+    assert stalled.returncode == 130
+    assert "same command again to resume" in message
+    assert "Traceback" not in message
+
+
+def test_editing_an_imported_file_invalidates_the_cells(folder):
+    run(folder)
+    before = tc.open_cube(folder / "out")
+    (folder / "helper.py").write_text("OFFSET = 5")
+    run(folder)
+    xr.testing.assert_allclose(tc.open_cube(folder / "out").draw, before.draw + 5)
+
+
+def test_an_unwritable_folder_is_refused_before_any_work(folder):
+    (folder / "out").write_text("a file stands where the folder should be")
+    result = run(folder)
+    assert (result.returncode, "cannot write to the folder" in result.stderr) == (2, True)
+    assert not (folder / "started.txt").exists()
+
+
+@pytest.fixture
+def study():
+    return tc.Study("toy", {"seed": range(2)}, lambda rng: {"draw": rng.normal()})
+
+
+def test_a_full_disk_leaves_the_earlier_cube_whole(study, tmp_path, monkeypatch):
+    earlier = study.run(tmp_path, jobs=1)
+
+    def fill_up(path, content):
+        with path.open("wb") as file:
+            file.write(content[:100])
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    with pytest.raises(OSError, match=r"cube\.nc.*No space left"):
+        study.run(tmp_path, jobs=1, seeds=3, overwrite=True)
+    xr.testing.assert_equal(tc.open_cube(tmp_path), earlier)
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_a_truncated_or_newer_cube_gets_a_clear_error(study, tmp_path, monkeypatch):
+    cube, path = study.run(tmp_path, jobs=1), tmp_path / "cube.nc"
+    path.write_bytes(path.read_bytes()[:2000])
+    with pytest.raises(ValueError, match="damaged"):
+        tc.open_cube(path)
+    with monkeypatch.context() as future:
+        future.setattr("theorycheck.sweep.cube.FORMAT_VERSION", 99)
+        save_cube(cube, path)
+    with pytest.raises(ValueError, match="format version 99"):
+        tc.open_cube(path)
+
+
+def test_a_cube_of_format_version_1_opens_whole():
+    cube = tc.open_cube(Path(__file__).parent / "fixtures" / "cube_v1.nc")
+    assert cube.parts.sel({"method": "a", "size": 2.5, "part": "down"}).item() == -2.5
+    assert cube.word.values.tolist() == [["size 1", "size 2.5"], ["size 1", ""]]
+    assert cube.error_message.sel({"method": "b", "size": 2.5}).item() == "RuntimeError: too large"
+    assert tc.sweep.settings_of(cube)["axes"] == {"method": ["a", "b"], "size": [1, 2.5]}
