@@ -19,6 +19,8 @@ from ibex.estimator import Design
 from ibex.layers import CoordinateAttention, Stack, perceptron
 from ibex.training import Network, Sizes
 
+DROPOUT = 0.5
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class ACFR(NetworkBaseline):
@@ -40,7 +42,7 @@ class ACFR(NetworkBaseline):
 class _Adversarial(Network):
     def __init__(self, stack: Stack, sizes: Sizes, width: int, adversary_weight: float) -> None:
         super().__init__()
-        self.sizes, self.adversary_weight = sizes, adversary_weight
+        self.sizes, self.adversary_weight, self.random = sizes, adversary_weight, stack.generator
         size = width // 2
         self.encoder = encoder(stack, sizes.features, width, size)
         self.attention = CoordinateAttention(stack, size, basis_size(sizes, SPLINES), size)
@@ -56,5 +58,7 @@ class _Adversarial(Network):
         return self.head(torch.cat([z, self.attention(z, query)], dim=-1)).squeeze(-1)
 
     def penalties(self, z: Tensor, t: Tensor) -> dict[str, Tensor]:
-        guess = self.adversary(reversed_gradient(standardised(z), self.adversary_weight))
+        # Without dropout the adversary reads the faintest trace of t, and hiding it earns nothing.
+        kept = (torch.rand(z.shape, generator=self.random) >= DROPOUT).to(z) / (1 - DROPOUT)
+        guess = self.adversary(kept * reversed_gradient(standardised(z), self.adversary_weight))
         return {"adversary": (guess - standardised(t)).square().mean((-2, -1))}

@@ -37,7 +37,10 @@ def wasserstein(z: Tensor, t: Tensor) -> Tensor:
 
 def _transport_plan(cost: Tensor) -> Tensor:
     """At the optimum, the cost's gradient does not pass through the plan."""
-    kernel = (-cost / (SINKHORN_BLUR * cost.mean((-2, -1), keepdim=True) + 1e-12)).clamp(-30).exp()
+    cost = cost / (SINKHORN_BLUR * cost.mean((-2, -1), keepdim=True) + 1e-12)
+    for axis in (-1, -2):  # leaves the plan as it is, and keeps an outlier from underflowing
+        cost = cost - cost.amin(axis, keepdim=True)
+    kernel = (-cost).clamp(min=-60).exp()
     rows = torch.ones_like(cost[..., :1])
     for _ in range(SINKHORN_STEPS):
         columns = (rows.mT @ kernel).reciprocal()

@@ -100,16 +100,16 @@ class PseudoOutcomes(Phase):
         shift[..., :doses] = RADIUS * (2 * self.uniform(z, *batch.y.shape, doses) - 1)
         target = torch.arange(z.shape[1]) % _TARGETS  # rows come in random order
         far = self.targets[:, target]
-        treatments = torch.cat([batch.t, batch.t + shift, far], dim=1)
-        own, near, distant = self.outcome(z.repeat(1, 3, 1), treatments).chunk(3, dim=1)
+        treatments = torch.cat([batch.t, batch.t + 0.01 * shift, batch.t + shift, far], dim=1)
+        own, nudged, near, distant = self.outcome(z.repeat(1, 4, 1), treatments).chunk(4, dim=1)
+        expansion = batch.y + (nudged - own) / 0.01
         with torch.no_grad():
-            slope = (self.outcome(z, batch.t + 0.01 * shift) - own) / 0.01
             mean, variance = predict(*(part[:, target] for part in self.process), self._features(z))
             is_far = (far - batch.t).abs().amax(-1) > RADIUS
             certainty = torch.softmax(-variance - 1e4 * ~is_far, dim=-1)
         return {
             "squared_error": (own - batch.y).square().mean(-1),
-            "gradient": self.gradient_weight * (near - batch.y - slope).square().mean(-1),
+            "gradient": self.gradient_weight * (near - expansion).square().mean(-1),
             "kernel": self.kernel_weight * (certainty * (distant - mean).square()).sum(-1),
         }
 

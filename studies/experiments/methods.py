@@ -27,7 +27,7 @@ METHODS = {
     IBEX: Method(
         "studies.experiments.estimators:NarrowPaperIBEX", {**PAPER_WEIGHTS, "sparsity": 0}
     ),
-    "IBEX-single": Method("ibex:IBEX", {"encoder": "linear", "cs_weight": 0}),
+    "IBEX-single": Method("ibex:IBEX", {"encoder": "linear", "cs_weight": 0, "sparsity": 0}),
     "SCIGAN": Method("ibex.baselines:SCIGAN"),
     "DRNet-HSIC": Method("ibex.baselines:DRNet", {"balance": "hsic"}),
     "DRNet-Wass": Method("ibex.baselines:DRNet", {"balance": "wasserstein"}),
@@ -37,12 +37,12 @@ METHODS = {
     "MLP": Method("ibex.baselines:MLP"),
     "ACFR": Method("ibex.baselines:ACFR"),
     "GIKS": Method("ibex.baselines:GIKS"),
-    # IBEX tries three designs by itself, so the MLP is given three candidates too.
+    # IBEX tries four designs by itself, so the MLP is given four candidates too.
     "IBEX-ensemble": Method("ibex:IBEX", candidates=[{}], is_ensemble=True),
     "MLP-ensemble": Method(
         "ibex.baselines:MLP",
         {"width": 160},
-        [{"learning_rate": rate} for rate in (0.003, *RATES)],
+        [{"learning_rate": rate} for rate in (0.003, 0.02, *RATES)],
         is_ensemble=True,
     ),
     CONSTANT: Method("studies.experiments.estimators:Constant"),

@@ -27,11 +27,11 @@ INTRODUCTION = [
 GLOSSARY = {
     **shared.TERMS,
     "IBEX-single": (
-        "One network of this package's own design: a linear encoder with a group lasso, a deeper "
-        "head, and no CS penalty."
+        "One network of this package's own design: a linear encoder, a deeper head, a light "
+        "bottleneck and no CS penalty."
     ),
-    "IBEX-ensemble": "This package's default: five fold networks, of the best of three designs.",
-    "MLP-ensemble": "Five fold perceptrons of width 160, at the best of three learning rates.",
+    "IBEX-ensemble": "This package's default: five fold networks, of the best of four designs.",
+    "MLP-ensemble": "Five fold perceptrons of width 160, at the best of four learning rates.",
     **shared.CONSTANT_TERM,
 }
 _HEADLINE = ("root_mise", "root_pe")
@@ -57,8 +57,8 @@ def conclusion(cube: Dataset) -> Section:
     return Section(
         "The paper's conclusion",
         f"The paper's conclusion, that IBEX beats every baseline, {shared.held(wins, len(places))} "
-        f"here: {IBEX} has the lowest mean error in {wins} of {len(places)} comparisons. Its places "
-        f"among {len(present) + 1} methods, by √MISE and by √PE, are: {spelt_out}.",
+        f"here: {IBEX} has the lowest mean error in {wins} of {len(places)} comparisons. Its "
+        f"places among {len(present) + 1} methods, by √MISE and by √PE, are: {spelt_out}.",
     )
 
 
@@ -128,7 +128,7 @@ def ensembles(cube: Dataset) -> Section:
         "Ensembles",
         findings,
         tables=[Table("ensemble_tests", f"Paired tests of {ibex} against {mlp}", rows)],
-        method=f"Each ensemble trains 15 networks and keeps 5, with the same steps: {steps}. That "
+        method=f"Each ensemble trains 20 networks and keeps 5, with the same steps: {steps}. That "
         "is IBEX's default length, except with two doses or under --budget or --quick, where it "
         "is 2.5 times a single network's.",
     )
@@ -140,12 +140,13 @@ def against_the_constant(cube: Dataset) -> Section:
         means = runs[["root_mise", "counterfactual_rmse"]].mean("seed").to_pandas()
         losing = means.loc[others] >= means.loc[CONSTANT]
         everywhere, where_given = (list(losing.index[losing[column]]) for column in losing)
+        occurring = means.counterfactual_rmse
         if everywhere:
             findings.append(
                 f"On {title} a constant, at {number(means.root_mise[CONSTANT])}, has a lower √MISE "
                 f"than {listing(everywhere)}. At the treatments that do occur, it beats "
-                f"{_some(where_given)}: there it has {number(means.counterfactual_rmse[CONSTANT])}, "
-                f"and these methods {span(means.counterfactual_rmse[everywhere])}."
+                f"{_some(where_given)}: there it has {number(occurring[CONSTANT])}, and these "
+                f"methods {span(occurring[everywhere])}."
                 + ("" if where_given else " So what they lose, they lose by extrapolating.")
             )
     rows = _table(cube, lambda _, title, runs: {title: _spread(runs.counterfactual_rmse)})

@@ -21,7 +21,7 @@ METRICS = {"root_mise": "√MISE", "root_pe": "√PE", "counterfactual_rmse": "c
 SPREAD = "Each entry is a mean ± a standard deviation over seeds; lower is better."
 SEED_DOTS = "Small dots are seeds, and the large mark is their mean."
 TERMS = {
-    "√MISE": "The root mean squared error of each test unit's curve, over the whole range of doses.",
+    "√MISE": "The root mean squared error of each test unit's curve, over all doses.",
     "√PE": (
         "Policy error: the root mean squared loss in true outcome from giving the treatment that "
         "the model thinks best."

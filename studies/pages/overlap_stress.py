@@ -149,8 +149,8 @@ def flags(cube: Dataset) -> Section:
             f"On {title}, {row['training doses']}: the check flags {row['flagged outside']} of the "
             f"pairs outside the true support, and {row['flagged inside']} inside. It flags "
             f"{row['of the worst tenth']} of the tenth with the largest errors, against "
-            f"{row['of all']} of all pairs. The error is {number(row['error if flagged'], 2)} where "
-            f"it flags, and {number(row['error if not'], 2)} elsewhere."
+            f"{row['of all']} of all pairs. The error is {number(row['error if flagged'], 2)} "
+            f"where it flags, and {number(row['error if not'], 2)} elsewhere."
             for row in own
         ]
     caption = (

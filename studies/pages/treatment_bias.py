@@ -33,7 +33,7 @@ INTRODUCTION = [
     "test units at every bias."
 ]
 GLOSSARY = {
-    "Bias": "Doses are Beta with α = 1 + bias and the best dose as their mode. At 0 they are uniform.",
+    "Bias": "Doses are Beta, with α = 1 + bias and the best dose as mode. At 0 they are uniform.",
     **shared.TERMS,
     **shared.CONSTANT_TERM,
 }
