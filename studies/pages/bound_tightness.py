@@ -90,6 +90,7 @@ def tightness(cube: Dataset) -> Section:
     strongest = cube.isel(confounding=-1)
     growth = (strongest.counterfactual_error / strongest.factual_error).mean("seed")
     vacuous_from = cube.confounding.where(cube.vacuous.mean("seed") > 0.5).min("confounding")
+    within = ["confounding", "seed"]
     beats = (cube.upper_bound.sel(bound="cs_paper") < cube.upper_bound).where(
         (cube.confounding > 0) & (cube.status == "ok")
     )
@@ -113,9 +114,9 @@ def tightness(cube: Dataset) -> Section:
             f"At confounding {float(strongest.confounding):g} the counterfactual error is "
             f"{_by_scenario(growth, lambda value: f'{number(value, 2)} times')} the factual error.",
             "The paper's CS bound is below its KL bound in "
-            f"{beats.sel(bound='kl_paper').mean():.0%} of the confounded runs. It is below "
-            "Pinsker's bound, the standard one from KL, in "
-            f"{beats.sel(bound='pinsker').mean():.0%}.",
+            f"{_by_scenario(beats.sel(bound='kl_paper').mean(within), '{:.0%}'.format)} of the "
+            "confounded runs. It is below Pinsker's bound, the standard one from KL, in "
+            f"{beats.sel(bound='pinsker').mean():.0%} of them all.",
             "The paper's CS bound is vacuous, in most runs, from a confounding of "
             f"{_by_scenario(vacuous_from.sel(bound='cs_paper'), '{:g}'.format)}.",
         ],

@@ -68,7 +68,7 @@ def where_it_holds(cube: Dataset) -> Section:
             f"With one dose, the condition needs a correlation of {one} between z and t. With two "
             f"doses it needs {two} in both. The dose must be nearly a function of z.",
             f"Widening z beyond the number of doses, up to {int(widest.latent_dims)} dimensions, "
-            f"changes the sum by at most {number(round(change, 9))}.",
+            + (f"changes the sum by {number(change)}." if change > 1e-9 else "changes nothing."),
         ],
         charts=[
             Chart(

@@ -53,7 +53,7 @@ ESTIMATORS = {
     "sigma_2": "Eq. 26, σ = 2",
     "median": "Eq. 26, median σ",
     "shrinking": "Eq. 26, shrinking σ",
-    "shrinking_no_diagonal": "The same, without the diagonal",
+    "shrinking_no_diagonal": "Eq. 26, shrinking σ, no diagonal",
     "ksg": "KSG",
 }
 

@@ -59,7 +59,7 @@ class Drawing:
     def png(self) -> bytes:
         """All panels, under the title and over the legend."""
         with mpl.rc_context(_STYLE):
-            title = textwrap.fill(self.chart.title, int(self._width * 9.5))
+            title = textwrap.fill(self.chart.title, int(self._width * 10.2))
             self._whole.suptitle(title, x=0.01, ha="left", fontsize=11.5, fontweight="bold")
             if self._legend:
                 columns = self._legend_columns(self._width)
