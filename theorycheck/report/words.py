@@ -20,9 +20,10 @@ def number(value: Any, digits: int = 3) -> str:
         return f"{value:.1e}"
     if value.is_integer():
         return f"{int(value):,}"
-    if float(f"{value:.{digits}g}") == value:
+    rounded = float(f"{value:.{digits}g}")
+    if rounded == value:
         return f"{value:g}"
-    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(rounded))))}f}"
 
 
 def span(values: Any, digits: int = 2) -> str:
