@@ -10,6 +10,7 @@ from ibex import IBEX
 from theorycheck.scenarios import DoseDrivers, true_mise
 
 CASES = [(True, 200), (False, 200), (True, 1000)]
+SEEDS = range(100, 110)  # lower seeds were seen while the defaults were being chosen
 
 
 def compare(scenario: DoseDrivers, rows: int, seed: int) -> dict[str, float]:
@@ -34,7 +35,7 @@ def root_mise(scenario: DoseDrivers, model: IBEX, seed: int) -> float:
 if __name__ == "__main__":
     for confounders, rows in CASES:
         scenario = DoseDrivers(0.95, confounders=confounders)
-        errors = pd.DataFrame(compare(scenario, rows, seed) for seed in range(10))
+        errors = pd.DataFrame(compare(scenario, rows, seed) for seed in SEEDS)
         excess = errors.rsub(errors["default"], axis=0)
         summary = {
             "root MISE": errors.mean(),

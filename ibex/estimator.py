@@ -65,6 +65,9 @@ class DoseResponseRegressor(RegressorMixin, BaseEstimator, ABC):
     random_state: Any = 0
     verbose: bool | None = None
 
+    # Settings whose harm held-out error can miss. A change to one must win by a clear margin.
+    _risky_settings: tuple[str, ...] = ()
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         _METHODS[cls._method_name()] = cls
@@ -126,7 +129,7 @@ class DoseResponseRegressor(RegressorMixin, BaseEstimator, ABC):
         total = trial_count(options) * len(schedule.checkpoints)
         bar = progress(f"Fitting {type(self).__name__}", total, show=self._shows_progress())
         with bar as advance, torch.enable_grad():
-            self.selection_, best = select(options, trial, scale)
+            self.selection_, best = select(options, trial, coded[-1], scale, self._risky_settings)
         self.design_ = self._design(self.selection_.chosen, len(table), sizes)
         self.history_, self.held_out_rmse_ = best.history, scale * best.held_out_error**0.5
         return Ensemble(best.network.cpu().double().eval(), len(held_out), mean, scale)

@@ -57,6 +57,9 @@ class IBEX(DoseResponseRegressor):
     -3
     """
 
+    # When the penalty removes a confounder, the dose stands in for it on the held-out rows too.
+    _risky_settings = ("cs_weight",)
+
     def __init__(
         self,
         treatment: Any = None,
@@ -134,7 +137,7 @@ class IBEX(DoseResponseRegressor):
         return {
             "encoder": encoders,
             "sparsity": [as_weight(sparsity, "sparsity") for sparsity in sparsities],
-            "cs_weight": [as_weight(weight, "cs_weight") for weight in weights],
+            "cs_weight": sorted(as_weight(weight, "cs_weight") for weight in weights),
         }
 
     def _design(self, chosen: dict[str, Any], rows: int, sizes: Sizes) -> Design:

@@ -1,11 +1,12 @@
 """Choosing settings by held-out error, which needs no knowledge of the truth."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from theorycheck.arrays import FloatArray
 from theorycheck.report import listing
 
 if TYPE_CHECKING:
@@ -28,12 +29,19 @@ class Selection:
     def __str__(self) -> str:
         if len(self.tried) == 1:
             return "Nothing was chosen from the data: the settings were fixed."
-        best, second = sorted(self.tried, key=lambda trial: trial["held_out_rmse"])[:2]
+        best = next(trial for trial in self.tried if self.chosen.items() <= trial.items())
+        others = [trial for trial in self.tried if trial is not best]
+        rival = min(others, key=lambda trial: trial["held_out_rmse"])
+        verdict = (
+            ": better, but by less than the standard error that such a change must clear"
+            if rival["held_out_rmse"] < best["held_out_rmse"]
+            else ""
+        )
         return (
-            f"Chose {_spelt(self.chosen)}, because its held-out RMSE of "
-            f"{best['held_out_rmse']:.4g} was the lowest of {len(self.tried)} candidates. Next "
-            f"came {_spelt({name: second[name] for name in self.chosen})}, "
-            f"with {second['held_out_rmse']:.4g}."
+            f"Chose {_spelt(self.chosen)} from {len(self.tried)} candidates, because of its "
+            f"held-out RMSE of {best['held_out_rmse']:.4g}. The best of the others was "
+            f"{_spelt({name: rival[name] for name in self.chosen})}, "
+            f"with {rival['held_out_rmse']:.4g}{verdict}."
         )
 
 
@@ -42,9 +50,17 @@ def trial_count(options: Options) -> int:
 
 
 def select(
-    options: Options, trial: Callable[[dict[str, Any]], "Trained"], outcome_scale: float
+    options: Options,
+    trial: Callable[[dict[str, Any]], "Trained"],
+    y: FloatArray,
+    outcome_scale: float,
+    risky: Collection[str] = (),
 ) -> tuple[Selection, "Trained"]:
-    """Start from each setting's first option, then try the others, one setting after another."""
+    """Start from each setting's first option, then try the others, one setting after another.
+
+    A change is kept if it lowers the held-out error of the standardised outcomes y. A change to a
+    `risky` setting must lower it by more than the standard error of the paired difference.
+    """
     tried = []
 
     def run(settings: dict[str, Any]) -> "Trained":
@@ -58,9 +74,15 @@ def select(
     for name, values in options.items():
         for value in values[1:]:
             rival = run(settings := {**chosen, name: value})
-            if rival.held_out_error < best.held_out_error:
+            margin = _standard_error(best, rival, y) if name in risky else 0
+            if rival.held_out_error < best.held_out_error - margin:
                 chosen, best = settings, rival
     return Selection(chosen, tried), best
+
+
+def _standard_error(first: "Trained", second: "Trained", y: FloatArray) -> float:
+    differences = (first.held_out_prediction - y) ** 2 - (second.held_out_prediction - y) ** 2
+    return float(pd.Series(differences).sem())
 
 
 def _spelt(settings: dict[str, Any]) -> str:

@@ -172,4 +172,6 @@ def _audit_section(model: DoseResponseRegressor, data: Observations, seed: int) 
         "These are the conditions of theoretical bounds on a network's error. The doubly robust "
         "band needs only overlap and ignorability."
     )
-    return replace(section, text=[scope, *section.text])
+    power = "Each member is judged on its own fold, so this finds less than all rows would."
+    findings = [f"{section.findings[0]} {power}"]
+    return replace(section, findings=findings, text=[scope, *section.text])
