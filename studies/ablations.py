@@ -17,6 +17,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "CS only": {"bottleneck_weight": 0},
     "no penalty": {"cs_weight": 0, "bottleneck_weight": 0},
     "weights of Table 3": {"cs_weight": 0.01, "bottleneck_weight": 0.1},
+    "whitened CS": {"whiten": True},
     "no attention": {"attention": False},
     "no spline": {"spline": False},
 }

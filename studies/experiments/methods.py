@@ -25,7 +25,8 @@ class Method(NamedTuple):
 
 METHODS = {
     IBEX: Method(
-        "studies.experiments.estimators:NarrowPaperIBEX", {**PAPER_WEIGHTS, "sparsity": 0}
+        "studies.experiments.estimators:NarrowPaperIBEX",
+        {**PAPER_WEIGHTS, "whiten": False, "sparsity": 0},
     ),
     "IBEX-single": Method("ibex:IBEX", {"encoder": "linear", "cs_weight": 0, "sparsity": 0}),
     "SCIGAN": Method("ibex.baselines:SCIGAN"),

@@ -24,9 +24,13 @@ INTRODUCTION = [
 GLOSSARY = {
     **shared.TERMS,
     "Full": f"{IBEX} as it is. Every other variant changes it in one way.",
+    "Whitened CS": (
+        "The CS penalty as this package's default has it. The paper's form, with kernels of width "
+        "1, can be lowered by shrinking the part of the representation that predicts the dose."
+    ),
     "Weights of Table 3": (
         "CS weight 0.01 and bottleneck weight 0.1, as the caption of that table has them. The "
-        "paper's Table 6 and its code give those of the full model."
+        "paper's Table 6 gives those of the full model."
     ),
 }
 _PENALISED = ["full", "bottleneck only", "CS only"]
@@ -68,6 +72,7 @@ def variants(cube: Dataset) -> Section:
             for variant, change in {
                 "no attention": "removing attention",
                 "no spline": "removing the spline",
+                "whitened CS": "whitening z before the CS penalty",
                 "weights of Table 3": "taking the weights of Table 3",
             }.items()
         ]

@@ -10,7 +10,7 @@ import numpy as np
 from studies.experiments.methods import CONSTANT, ENSEMBLES, IBEX
 from studies.pages import experiments as shared
 from studies.pages.common import PAPER
-from studies.pages.experiments import METRICS, SPREAD, each_benchmark, having, labels, lowest
+from studies.pages.experiments import METRICS, SPREAD, each_benchmark, having, labels, lowest, only
 from studies.pages.paper_results import BASELINES, DATA_SETS, TABLES_1_AND_2, spelt
 from theorycheck.report import Chart, Panel, Section, Table, listing, number, span
 
@@ -44,7 +44,7 @@ def conclusion(cube: Dataset) -> Section:
         finding = f"The paper's conclusion is not tested: that needs {IBEX} and a baseline."
         return Section("The paper's conclusion", finding)
     ranks = {
-        (title, metric): runs[metric].sel(method=[IBEX, *present]).mean("seed").to_series()
+        (title, metric): only(runs[metric], [IBEX, *present]).mean("seed").to_series()
         for _, title, runs in each_benchmark(cube)
         for metric in _HEADLINE
     }
@@ -68,21 +68,20 @@ def single_models(cube: Dataset, metric: str) -> Section:
         return Section(name)
     reference, findings, tests, panels = _reference(cube), [], [], []
     for benchmark, title, runs in each_benchmark(cube):
-        values = runs[metric].sel(method=singles)
+        values = only(runs[metric], singles)
         paired = shared.paired_tests(values, reference)
         tests += shared.rows_of_tests(paired, "method", benchmark=title)
         findings.append(f"{name} on {title} is lowest for {lowest(values)}.")
         if len(singles) > 1:
             findings[-1] += (
-                f" {reference} has {number(values.sel(method=reference).mean())}, and in paired "
+                f" {reference} has {number(only(values, reference).mean())}, and in paired "
                 f"tests it beats {_some(having(paired, 'worse'))} and loses to "
                 f"{_some(having(paired, 'better'))}."
             )
-        shown = runs[metric].sel(method=[*singles, CONSTANT])
+        shown = only(runs[metric], [*singles, CONSTANT])
         panels.append(Panel(title, partial(_draw, values=shown, metric=metric, name=benchmark)))
     best = "; ".join(
-        f"{title}, {lowest(runs[metric].sel(method=singles))}"
-        for _, title, runs in each_benchmark(cube)
+        f"{title}, {lowest(only(runs[metric], singles))}" for _, title, runs in each_benchmark(cube)
     )
     caption = (
         f"{SPREAD} A ★ marks the lowest mean among single models. The paper's columns are for its "
@@ -109,7 +108,7 @@ def ensembles(cube: Dataset) -> Section:
     (ibex, mlp), rows, findings = ENSEMBLES, [], []
     words = {"worse": "significantly higher", "better": "significantly lower"}
     for _, title, runs in each_benchmark(cube):
-        pair, parts = runs.sel(method=list(ENSEMBLES)), []
+        pair, parts = only(runs, list(ENSEMBLES)), []
         for metric in _HEADLINE:
             tests = shared.paired_tests(pair[metric], mlp)
             rows += shared.rows_of_tests(tests, "method", benchmark=title, metric=METRICS[metric])
@@ -122,7 +121,7 @@ def ensembles(cube: Dataset) -> Section:
             f"for {seconds[0]} and {seconds[1]} CPU seconds."
         )
     steps = listing(
-        f"{span(runs.steps.sel(method=ibex))} on {title}" for _, title, runs in each_benchmark(cube)
+        f"{span(only(runs.steps, ibex))} on {title}" for _, title, runs in each_benchmark(cube)
     )
     return Section(
         "Ensembles",
@@ -184,7 +183,7 @@ def _some(methods: list[str]) -> str:
 
 
 def _spread(values: DataArray) -> dict[str, str | None]:
-    return {m: shared.mean_and_spread(values.sel(method=m)) for m in labels(values, "method")}
+    return {m: shared.mean_and_spread(only(values, m)) for m in labels(values, "method")}
 
 
 def _table(cube: Dataset, columns_of: Any) -> list[dict[str, Any]]:
@@ -198,7 +197,7 @@ def _table(cube: Dataset, columns_of: Any) -> list[dict[str, Any]]:
 
 def _results(cube: Dataset, metric: str) -> list[dict[str, Any]]:
     def columns(name: str, title: str, runs: Dataset) -> dict[str, Any]:
-        ours, singles = _spread(runs[metric]), runs[metric].sel(method=_singles(cube))
+        ours, singles = _spread(runs[metric]), only(runs[metric], _singles(cube))
         for method in _singles(cube):
             if shared.is_lowest(singles, method):
                 ours[method] = f"{ours[method]} ★"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
     from xarray import DataArray, Dataset
+
+Runs = TypeVar("Runs", "DataArray", "Dataset")
 
 METRICS = {"root_mise": "√MISE", "root_pe": "√PE", "counterfactual_rmse": "counterfactual RMSE"}
 SPREAD = "Each entry is a mean ± a standard deviation over seeds; lower is better."
@@ -65,6 +67,11 @@ def each_benchmark(cube: Dataset) -> Iterator[tuple[str, str, Dataset]]:
 
 def labels(values: DataArray | Dataset, dim: str) -> list[Any]:
     return list(values[dim].values.tolist())
+
+
+def only(values: Runs, methods: str | list[str]) -> Runs:
+    """The runs of these methods. `sel(method=...)` would take the name for its own argument."""
+    return values.sel({"method": methods})
 
 
 def mean_and_spread(values: DataArray) -> str | None:
@@ -170,7 +177,7 @@ def _rules(cube: Dataset) -> list[str]:
     steps = []
     for _, title, runs in each_benchmark(cube):
         if "method" in runs.dims:
-            runs = runs.sel(method=[m for m in labels(runs, "method") if "-ensemble" not in m])
+            runs = only(runs, [m for m in labels(runs, "method") if "-ensemble" not in m])
         if runs.steps.notnull().any():
             steps.append(f"{span(runs.steps)} on {title}")
     return [

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from studies.experiments.methods import CONSTANT, IBEX
 from studies.pages import experiments as shared
 from studies.pages.common import PAPER
-from studies.pages.experiments import OUTCOME, TESTED, each_benchmark, labels, lowest
+from studies.pages.experiments import OUTCOME, TESTED, each_benchmark, labels, lowest, only
 from studies.pages.paper_results import TABLE_4, spelt
 from theorycheck.report import (
     SEED_BAND,
@@ -74,10 +74,10 @@ def table_4(cube: Dataset) -> Section:
     complete = set(compared) <= set(labels(cube, "method"))
     for _, title, everything in each_benchmark(cube):
         runs = everything.sel(condition=_PAPER_RANGE)
-        rows += [_paper_row(title, runs.sel(method=each)) for each in labels(runs, "method")]
+        rows += [_paper_row(title, only(runs, each)) for each in labels(runs, "method")]
         if not complete:
             continue
-        inside, outside = (runs[part].sel(method=compared) for part in ("inside", "outside"))
+        inside, outside = (only(runs[part], compared) for part in ("inside", "outside"))
         agreed = shared.is_lowest(inside, IBEX) + shared.is_lowest(outside, "SCIGAN")
         own = [
             row
@@ -130,7 +130,7 @@ def conditions(cube: Dataset) -> Section:
         rows += [
             {"benchmark": title, "training doses": condition, "method": method}
             | {
-                label: shared.mean_and_spread(runs[error].sel(condition=condition, method=method))
+                label: shared.mean_and_spread(only(runs[error].sel(condition=condition), method))
                 for error, label in _ERRORS.items()
             }
             for condition in labels(runs, "condition")
@@ -196,7 +196,7 @@ def _flag_row(title: str, runs: Dataset) -> dict[str, Any]:
 
 def _draw(ax: Axes, runs: Dataset) -> None:
     for method in labels(runs, "method"):
-        draw_over_seeds(ax, runs.error_by_dose.sel(method=method), method, method)
+        draw_over_seeds(ax, only(runs.error_by_dose, method), method, method)
     ground = runs.flagged_by_dose.mean(["method", "seed"]).values[None]
     place = {"extent": (0, 1, 0, 1), "transform": ax.transAxes, "aspect": "auto", "zorder": 0}
     top = ax.get_ylim()[1]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from studies.experiments.methods import CONSTANT, IBEX
 from studies.pages import experiments as shared
 from studies.pages.common import PAPER
-from studies.pages.experiments import METRICS, each_benchmark, having, labels, lowest
+from studies.pages.experiments import METRICS, each_benchmark, having, labels, lowest, only
 from studies.pages.paper_results import DATA_SETS, TABLES_1_AND_2, spelt
 from theorycheck.report import (
     SEED_BAND,
@@ -49,11 +49,11 @@ def conclusion(cube: Dataset) -> Section:
     strongest, findings, rows, wins = labels(cube, "bias")[-1], [], [], []
     for _, title, runs in each_benchmark(cube):
         for metric in _HEADLINE:
-            values = runs[metric].sel(method=methods, bias=strongest)
+            values = only(runs[metric].sel(bias=strongest), methods)
             tests = shared.paired_tests(values, IBEX)
             rows += shared.rows_of_tests(tests, "method", benchmark=title, metric=METRICS[metric])
             wins.append(shared.is_lowest(values, IBEX))
-            first, *_, last = map(number, runs[metric].sel(method=IBEX).mean("seed"))
+            first, *_, last = map(number, only(runs[metric], IBEX).mean("seed"))
             findings.append(
                 f"On {title}, the {METRICS[metric]} of {IBEX} goes from {first} without bias to "
                 f"{last} at bias {strongest:g}. There the lowest is that of {lowest(values)}; "
@@ -101,7 +101,7 @@ def _rows(cube: Dataset, metric: str) -> list[dict[str, Any]]:
     for name, title, runs in each_benchmark(cube):
         for method in labels(runs, "method"):
             values, paper = (
-                runs[metric].sel(method=method),
+                only(runs[metric], method),
                 TABLES_1_AND_2[metric, name].get(method),
             )
             errors = {
@@ -115,7 +115,7 @@ def _rows(cube: Dataset, metric: str) -> list[dict[str, Any]]:
 
 def _draw(ax: Axes, values: DataArray, label: str) -> None:
     for method in labels(values, "method"):
-        draw_over_seeds(ax, values.sel(method=method), method, method)
+        draw_over_seeds(ax, only(values, method), method, method)
     ax.set(xlabel="bias", ylabel=f"{label} ({shared.OUTCOME})", ylim=(0, None))
 
 

@@ -164,12 +164,12 @@ def test_giks_lends_a_unit_the_outcomes_of_rows_that_had_a_far_dose():
 
 
 def test_the_first_order_pseudo_outcomes_of_giks_straighten_a_curve(uniform):
-    y, doses = np.sin(9 * uniform.dose), np.linspace(0, 1, 30)
-    bends = []
-    for weight in (0, 30):
-        model = fit(GIKS, uniform, y, steps=100, gradient_weight=weight, kernel_weight=0)
-        bends.append(np.abs(np.diff(model.dose_response(uniform.head(), doses), 2)).mean())
-    assert bends[1] < 0.9 * bends[0]
+    y = np.sin(9 * uniform.dose)
+    plain, expanded = (
+        fit(GIKS, uniform, y, steps=200, gradient_weight=weight, kernel_weight=0).history_.iloc[-1]
+        for weight in (1e-6, 30)
+    )
+    assert expanded.gradient / 30 < 0.9 * plain.gradient / 1e-6  # the distance from its tangents
 
 
 def test_scigans_discriminators_cannot_see_the_order_of_a_set():
