@@ -127,7 +127,7 @@ def audit_members(
             coding.covariates_of(table).iloc[rows],
             coding.treatments.read(table.iloc[rows]),
         )
-        z = ensemble.encode(coding.covariates.transform(x))
+        z = ensemble.encode(coding.features(x))
         prediction = ensemble.outcomes(z, coding.treatments.transform(treatments))[member]
         doses = pd.DataFrame(treatments.doses, columns=coding.treatments.dose_columns)
         labels = coding.treatments.labels(treatments)

@@ -3,12 +3,15 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 
 from ibex.settings import column_names
 from ibex.training import Sizes
 from ibex.treatments import TreatmentCoding
-from theorycheck.covariates import CovariateCoding
+from theorycheck.arrays import FloatArray
+from theorycheck.covariates import CovariateCoding, as_numbers
 
 MAX_ROWS = 10_000_000
 MAX_FEATURES = 100_000
@@ -17,11 +20,16 @@ MAX_VALUES = 1_000_000_000
 
 @dataclass(frozen=True)
 class TableCoding:
-    """Every column that is not the treatment is a covariate."""
+    """Every column that is not the treatment is a covariate.
+
+    `tails` holds the centre and spread of each covariate with far-out values. Those pass through
+    asinh first: standardising by one wild value would flatten the rest, and lose a confounder.
+    """
 
     columns: list[str]
     covariates: CovariateCoding
     treatments: TreatmentCoding
+    tails: dict[str, list[float]]
 
     @classmethod
     def fit(cls, table: pd.DataFrame, treatment: Any, treatment_type: Any) -> Self:
@@ -36,9 +44,11 @@ class TableCoding:
                 f"the table needs a covariate beside the treatment (n_features={table.shape[1]})"
             )
         treatments = TreatmentCoding.fit(table, doses, types[0] if types else None)
-        covariates = CovariateCoding.fit(table.drop(columns=treatments.columns))
+        x = table.drop(columns=treatments.columns)
+        tails = {name: scale for name, column in x.items() if (scale := _long_tail(column))}
+        covariates = CovariateCoding.fit(_compressed(x, tails))
         _refuse_large(len(table), len(covariates.feature_names))
-        return cls(list(table.columns), covariates, treatments)
+        return cls(list(table.columns), covariates, treatments, tails)
 
     @property
     def sizes(self) -> Sizes:
@@ -50,17 +60,38 @@ class TableCoding:
             raise ValueError(f"the table lacks the covariate column {absent[0]!r}")
         return table[list(self.covariates.columns)]
 
+    def features(self, table: pd.DataFrame, dtype: DTypeLike = np.float64) -> FloatArray:
+        return self.covariates.transform(_compressed(self.covariates_of(table), self.tails), dtype)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "columns": self.columns,
             "covariates": self.covariates.to_json(),
             "treatments": asdict(self.treatments),
+            "tails": self.tails,
         }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         covariates = CovariateCoding.from_json(stored["covariates"])
-        return cls(stored["columns"], covariates, TreatmentCoding(**stored["treatments"]))
+        treatments = TreatmentCoding(**stored["treatments"])
+        return cls(stored["columns"], covariates, treatments, stored["tails"])
+
+
+def _long_tail(column: pd.Series) -> list[float] | None:
+    """Its median and spread, if some value lies over ten times the bulk's width from the middle."""
+    if column.dtype.kind not in "iuf" or column.isna().all():
+        return None
+    least, low, middle, high, most = np.nanquantile(as_numbers(column), [0, 0.05, 0.5, 0.95, 1])
+    is_long = 0 < 10 * (high - low) < max(most - middle, middle - least)
+    return [float(middle), float(high - low) / 2] if is_long else None
+
+
+def _compressed(x: pd.DataFrame, tails: dict[str, list[float]]) -> pd.DataFrame:
+    x = x.copy(deep=False)
+    for name, (centre, spread) in tails.items():
+        x[name] = np.arcsinh((as_numbers(x[name]) - centre) / spread)
+    return x
 
 
 def _refuse_large(rows: int, features: int) -> None:

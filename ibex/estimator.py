@@ -3,9 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
-from importlib import import_module
-from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -23,9 +20,10 @@ from ibex.coding import TableCoding
 from ibex.ensemble import Ensemble
 from ibex.folds import Folds, fingerprint
 from ibex.layers import Stack
-from ibex.selection import Options, Selection, select, trial_count
+from ibex.selection import Options, select, trial_count
 from ibex.settings import as_device, as_seeds, as_weight, is_auto
-from ibex.storage import read_model, write_model
+from ibex.state import register, state_of
+from ibex.storage import write_model
 from ibex.surfaces import as_grid, labelled_surface
 from ibex.training import Network, Rows, Schedule, Sizes, Trained, train
 from ibex.treatments import Treatments
@@ -40,7 +38,6 @@ if TYPE_CHECKING:
 
 Design = dict[str, Any]
 _VALUES_AT_ONCE = 2**23
-_METHODS: dict[str, type["DoseResponseRegressor"]] = {}
 
 
 class DoseResponseRegressor(RegressorMixin, BaseEstimator, ABC):
@@ -65,12 +62,14 @@ class DoseResponseRegressor(RegressorMixin, BaseEstimator, ABC):
     random_state: Any = 0
     verbose: bool | None = None
 
+    support_: Support | None
+
     # Settings whose harm held-out error can miss. A change to one must win by a clear margin.
     _risky_settings: tuple[str, ...] = ()
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        _METHODS[cls._method_name()] = cls
+        register(cls)
 
     def _options(self) -> Options:
         """The values to try for each setting that is chosen by held-out error, plainest first."""
@@ -246,48 +245,8 @@ class DoseResponseRegressor(RegressorMixin, BaseEstimator, ABC):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as one safetensors file, atomically."""
-        check_is_fitted(self, "ensemble_")
-        ensemble = self.ensemble_
-        support_arrays, support = self.support_.to_state() if self.support_ else ({}, None)
-        description = {
-            "method": self._method_name(),
-            "settings": self.get_params(),
-            "design": self.design_,
-            "coding": self.coding_.to_json(),
-            "named": hasattr(self, "feature_names_in_"),
-            "outcome_name": self.outcome_name_,
-            "ensemble": [ensemble.members, ensemble.outcome_mean, ensemble.outcome_scale],
-            "selection": asdict(self.selection_),
-            "held_out_rmse": self.held_out_rmse_,
-            "history": self.history_.to_dict("list"),
-            "support": support,
-        }
-        weights = {name: part.numpy() for name, part in ensemble.network.state_dict().items()}
-        groups = {"network": weights, "folds": asdict(self.folds_), "support": support_arrays}
-        write_model(Path(path), description, groups)
-
-    def _restore(self, description: dict[str, Any], groups: dict[str, dict[str, Any]]) -> Self:
-        self.coding_ = TableCoding.from_json(description["coding"])
-        self.n_features_in_ = len(self.coding_.columns)
-        if description["named"]:
-            self.feature_names_in_ = np.array(self.coding_.columns, dtype=object)
-        self.outcome_name_, self.design_ = description["outcome_name"], description["design"]
-        self.selection_ = Selection(**description["selection"])
-        self.held_out_rmse_ = description["held_out_rmse"]
-        self.history_ = pd.DataFrame(description["history"])
-        self.folds_, support = Folds(**groups["folds"]), description["support"]
-        self.support_ = support and Support.from_state(groups["support"], support)
-        members, mean, scale = description["ensemble"]
-        network = self._network(self.design_, Stack(members, torch.Generator()), self.coding_.sizes)
-        weights = {name: torch.tensor(part) for name, part in groups["network"].items()}
-        network.double().eval().load_state_dict(weights)
-        self.ensemble_ = Ensemble(network, members, mean, scale)
-        return self
-
-    @classmethod
-    def _method_name(cls) -> str:
-        ours = cls.__module__.partition(".")[0] == "ibex"
-        return cls.__name__ if ours else f"{cls.__module__}.{cls.__qualname__}"
+        check_is_fitted(self)
+        write_model(Path(path), *state_of(self))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "ensemble_")
@@ -315,16 +274,15 @@ class DoseResponseRegressor(RegressorMixin, BaseEstimator, ABC):
         return self.treatment is not None or any(isinstance(name, str) for name in X.columns)
 
     def _coded(self, table: pd.DataFrame, standardised: FloatArray) -> list[FloatArray]:
-        covariates, treatments = self.coding_.covariates, self.coding_.treatments
+        treatments = self.coding_.treatments
         t = treatments.transform(treatments.read(table))
-        return [covariates.transform(table, np.float32), t, standardised]
+        return [self.coding_.features(table, np.float32), t, standardised]
 
     def _encoded(self, table: pd.DataFrame, width: int = 1) -> Iterator[tuple[slice, FloatArray]]:
         """Blocks of rows with their z, few enough that `width` values for each fit in memory."""
-        x = self.coding_.covariates_of(table)
         size = max(1, _VALUES_AT_ONCE // max(self.coding_.sizes.features, width, 1024))
         for rows in gen_batches(len(table), size):
-            yield rows, self.ensemble_.encode(self.coding_.covariates.transform(x.iloc[rows]))
+            yield rows, self.ensemble_.encode(self.coding_.features(table.iloc[rows]))
 
     def _outcomes(self, table: pd.DataFrame, *treatments: Treatments) -> FloatArray:
         coded = [self.coding_.treatments.transform(treatment) for treatment in treatments]
@@ -344,26 +302,6 @@ class DoseResponseRegressor(RegressorMixin, BaseEstimator, ABC):
         console = Console(stderr=True)
         watched = console.is_terminal or console.is_jupyter
         return watched if self.verbose is None else bool(self.verbose)
-
-
-def load(path: str | PathLike[str]) -> DoseResponseRegressor:
-    """Open a model that `save` or `ibex fit` wrote. No code in the file is run."""
-    description, groups = read_model(Path(path))
-    try:
-        return _method(description["method"])(**description["settings"])._restore(
-            description, groups
-        )
-    except (KeyError, RuntimeError, TypeError) as error:
-        raise ValueError(f"{path} is damaged: {error!r}") from None
-
-
-def _method(name: str) -> type[DoseResponseRegressor]:
-    for module in ("ibex.model", "ibex.baselines"):
-        if name not in _METHODS and find_spec(module):
-            import_module(module)
-    if name not in _METHODS:
-        raise ValueError(f"the model is a {name}; import that class before loading it")
-    return _METHODS[name]
 
 
 def _outcome_name(y: Any, table: pd.DataFrame) -> str | None:

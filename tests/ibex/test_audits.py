@@ -19,7 +19,7 @@ def test_each_member_is_scored_with_its_own_head_on_the_rows_held_out_from_it(
     model, parabola, audit
 ):
     table, y = parabola
-    z = model.ensemble_.encode(model.coding_.covariates.transform(table))
+    z = model.ensemble_.encode(model.coding_.features(table))
     treatments = model.coding_.treatments
     own = model.ensemble_.outcomes(z, treatments.transform(treatments.read(table)))
     unseen = model.unseen_rows(table, y)

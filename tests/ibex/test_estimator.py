@@ -111,6 +111,14 @@ def test_a_long_tail_of_doses_does_not_flatten_the_bulk(quick):
     assert model.effect(table, 1, 3).mean() == approx(2, abs=0.3)
 
 
+def test_one_wild_value_does_not_cost_a_confounder(quick):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=500)
+    table = pd.DataFrame({"x": np.append(999_999, x[1:]), "t": x + rng.normal(size=500)})
+    model = quick("t", steps=200).fit(table, 2 * x + rng.normal(0, 0.3, 500))
+    assert model.effect(table, 0, 1).mean() == approx(0, abs=0.15)  # unadjusted, it is 1
+
+
 def test_the_goal_decides_the_recommendation(model, parabola):
     table = parabola[0][:20]
     assert model.best_treatment(table, goal="min").dose.median() == approx(3, abs=0.3)
