@@ -5,7 +5,7 @@ that it read moved up and down by that value's error.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ Precondition = Callable[[Any], bool]
 RELATIVE_ERROR = 1e-9
 # Large enough to survive being added to 1, as in a claim's own 1 − exp(−CS).
 ABSOLUTE_ERROR = 1e-13
+# For a claim that computes from a law's parts or methods: the root of that error, near enough.
+_UNTRACED_ERROR = 1e-6
 _DOMAINS = {"tv": (0.0, 1.0)}
 
 
@@ -51,12 +53,17 @@ class UndefinedClaim(Exception):
     """The claim has no value at this law, as when it divides by zero."""
 
 
+class BorderlineLaw(Exception):
+    """The law breaks the claim, but meets the precondition only within numerical error."""
+
+
 class _Watched:
-    """Stands in for a law: notes the numbers that are read, and can replace one of them."""
+    """Stands in for a law: notes what is read from it, and can replace a number."""
 
     def __init__(self, law: Any, replaced: dict[str, Any]) -> None:
         self._law, self._replaced = law, replaced
         self._readings: dict[str, Any] = {}
+        self._other_routes: set[str] = set()
 
     def __getattribute__(self, name: str) -> Any:
         own = object.__getattribute__(self, "__dict__")
@@ -66,36 +73,50 @@ class _Watched:
         value = own["_replaced"].get(name, getattr(own["_law"], name))
         if isinstance(value, float) or (isinstance(value, np.ndarray) and value.dtype.kind == "f"):
             own["_readings"][name] = value
+        elif not isinstance(value, int | str | type):
+            own["_other_routes"].add(name)
         return value
 
 
-def judge(claim: Claim, precondition: Precondition | None, law: Any) -> Judgement | None:
-    """The claim at this law, or None if the law does not clearly meet the precondition."""
+def judge(
+    claim: Claim, precondition: Precondition | None, law: Any, inputs: Collection[str]
+) -> Judgement | None:
+    """The claim at this law, or None if the law does not meet the precondition.
+
+    `inputs` names the attributes that were given to the law, and not computed by it.
+    """
+    if precondition is not None:
+        screened = _Watched(law, {})
+        if not _call(precondition, screened):
+            return None
     watched = _Watched(law, {})
-    sides = _sides(claim, precondition, watched)
-    if sides is None:
-        return None
-    left, right = sides
-    error = ABSOLUTE_ERROR + RELATIVE_ERROR * sum(abs(s) for s in sides if math.isfinite(s))
+    left, right = _sides(claim, watched)
+    size = sum(abs(side) for side in (left, right) if math.isfinite(side))
+    error = ABSOLUTE_ERROR + RELATIVE_ERROR * size
+    if watched._other_routes:
+        error += _UNTRACED_ERROR * (1 + size)
     if left - right > error:
-        for name, value in watched._readings.items():
-            for pair in _nudged(law, name, value):
-                moved = [_sides(claim, precondition, _Watched(law, {name: v})) for v in pair]
-                if None in moved:
-                    return None
-                differences = [each[0] - each[1] for each in moved if each]
-                error += max(0 if d == left - right else abs(d - left + right) for d in differences)
-    return Judgement(left, right, error, watched._readings)
+        for name, _, pair in _nudges(law, watched._readings):
+            moved = [np.subtract(*_sides(claim, _Watched(law, {name: value}))) for value in pair]
+            error += max(0 if new == left - right else abs(new - left + right) for new in moved)
+    if left - right > error and precondition is not None:
+        for name, entry, pair in _nudges(law, screened._readings):
+            exact = name in inputs or entry == 0
+            if not exact and not all(_call(precondition, _Watched(law, {name: v})) for v in pair):
+                raise BorderlineLaw
+    return Judgement(left, right, float(error), watched._readings)
 
 
-def _sides(claim: Claim, precondition: Precondition | None, law: Any) -> tuple[float, float] | None:
+def _call(function: Callable[[Any], Any], law: Any) -> Any:
     try:
         with np.errstate(all="ignore"):
-            if precondition is not None and not precondition(law):
-                return None
-            sides = claim(law)
+            return function(law)
     except (ArithmeticError, ValueError) as error:
         raise UndefinedClaim(f"{type(error).__name__}: {error}") from error
+
+
+def _sides(claim: Claim, law: Any) -> tuple[float, float]:
+    sides = _call(claim, law)
     try:
         left, right = map(float, sides)
     except (TypeError, ValueError):
@@ -107,16 +128,17 @@ def _sides(claim: Claim, precondition: Precondition | None, law: Any) -> tuple[f
     return left, right
 
 
-def _nudged(law: Any, name: str, value: Any) -> Iterator[list[Any]]:
-    """For each entry of a value, the value with that entry moved down and up by its error."""
-    stated = getattr(law, "numerical_errors", {}).get(name, 0.0)
-    original = np.asarray(value)
-    for entry in np.ndindex(original.shape):
-        if np.isfinite(original[entry]):
-            step = stated + ABSOLUTE_ERROR + RELATIVE_ERROR * abs(original[entry])
+def _nudges(law: Any, readings: dict[str, Any]) -> Iterator[tuple[str, float, list[Any]]]:
+    """Each number that was read, and its attribute with that number moved down and up."""
+    stated = getattr(law, "numerical_errors", {})
+    for name, value in readings.items():
+        original = np.asarray(value)
+        for index, entry in np.ndenumerate(original):
+            if not np.isfinite(entry):
+                continue
+            step = stated.get(name, 0.0) + ABSOLUTE_ERROR + RELATIVE_ERROR * abs(entry)
             # A value that is not negative stays so, or a claim could not take its root.
-            low, high = _DOMAINS.get(name, (0.0 if original[entry] >= 0 else -np.inf, np.inf))
+            low, high = _DOMAINS.get(name, (0.0 if entry >= 0 else -np.inf, np.inf))
             pair = [original.copy(), original.copy()]
-            pair[0][entry] = max(original[entry] - step, low)
-            pair[1][entry] = min(original[entry] + step, high)
-            yield [moved if moved.ndim else type(value)(moved) for moved in pair]
+            pair[0][index], pair[1][index] = max(entry - step, low), min(entry + step, high)
+            yield name, entry, [moved if moved.ndim else type(value)(moved) for moved in pair]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import zip_longest
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -13,7 +13,14 @@ from scipy.optimize import minimize
 
 from theorycheck.arrays import FloatArray, as_count
 from theorycheck.claims.family import Family, Range, Space
-from theorycheck.claims.judging import Claim, Judgement, Precondition, UndefinedClaim, judge
+from theorycheck.claims.judging import (
+    BorderlineLaw,
+    Claim,
+    Judgement,
+    Precondition,
+    UndefinedClaim,
+    judge,
+)
 from theorycheck.claims.reproduction import reproduction
 from theorycheck.claims.verdict import Case, Verdict
 
@@ -58,7 +65,7 @@ def falsify(
     if search.undefined == search.tried:
         raise ValueError(f"claim has no value at any law that was tried ({search.last_failure})")
     if not search.trials:
-        return Verdict(None, search.tried, 0, search.undefined)
+        return Verdict(None, search.tried, 0, search.undefined, search.borderline)
 
     # Short climbs from many places, then a long one from the best place that any of them reached.
     allowance = (exploring - search.tried) * 2 // 3 // _CLIMBS
@@ -74,6 +81,7 @@ def falsify(
         tried=search.tried,
         met=len(search.trials),
         undefined=search.undefined,
+        borderline=search.borderline,
     )
 
 
@@ -92,15 +100,20 @@ class _Search:
         self.claim, self.precondition, self.family = claim, precondition, family
         self.spaces = family.spaces()
         self.trials: list[_Trial] = []
-        self.tried = self.undefined = self._limit = 0
+        self.tried = self.undefined = self.borderline = self._limit = 0
         self.last_failure = ""
 
     def attempt(self, size: int, values: FloatArray) -> _Trial | None:
         if self.tried >= self._limit:
             raise _Spent
         self.tried += 1
+        arguments = self.spaces[size].arguments(values)
+        law = self.family.build(**arguments)
         try:
-            judgement = judge(self.claim, self.precondition, self._law(size, values))
+            judgement = judge(self.claim, self.precondition, law, inputs=arguments)
+        except BorderlineLaw:
+            self.borderline += 1
+            return None
         except UndefinedClaim as failure:
             self.undefined += 1
             self.last_failure = str(failure)
@@ -109,9 +122,6 @@ class _Search:
             return None
         self.trials.append(_Trial(size, values, judgement))
         return self.trials[-1]
-
-    def _law(self, size: int, values: FloatArray) -> Any:
-        return self.family.build(**self.spaces[size].arguments(values))
 
     def best(self) -> _Trial:
         return max(self.trials, key=lambda trial: trial.judgement.score)

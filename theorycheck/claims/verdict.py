@@ -22,13 +22,15 @@ class Verdict:
 
     `case` is the counterexample if there is one, and otherwise the tightest case found. It is None
     if no law met the precondition. Of the laws `tried`, `met` did, and at `undefined` of them the
-    claim had no value.
+    claim had no value. Another `borderline` broke the claim, but met the precondition only within
+    numerical error.
     """
 
     case: Case | None
     tried: int
     met: int
     undefined: int
+    borderline: int
 
     @property
     def refuted(self) -> bool:
@@ -52,6 +54,11 @@ class Verdict:
         effort = f"{self.tried:,} laws tried, {self.share_met:.1%} met the precondition"
         if self.undefined:
             effort += f", and at {self.undefined:,} the claim had no value"
+        if self.borderline:
+            effort += (
+                f".\n# But {self.borderline:,} laws on the precondition's very edge broke the "
+                "claim. Loosen it slightly to see one"
+            )
         if self.case is None:
             return f"# not refuted, and not tested: {effort}. Try another family."
         sides = f"left = {self.case.left:.6g}, right = {self.case.right:.6g}"

@@ -79,6 +79,32 @@ def test_a_precondition_confines_the_search():
     assert verdict.case.right == approx(2, abs=0.02)
 
 
+@pytest.mark.parametrize("precondition", [lambda law: law.loss_cap == 1, lambda law: law.tv == 0])
+def test_a_precondition_may_fix_an_input_or_ask_for_zero(precondition):
+    def claim(law):
+        return law.pehe, sum(law.counterfactual_errors)
+
+    assert tc.falsify(claim, CELLS, precondition=precondition, budget=500).refuted
+
+
+def test_a_precondition_that_only_rounding_meets_refutes_nothing():
+    family = Family(lambda a: SimpleNamespace(cs=a * 0.1 * 10, kl=a), {"a": Range([1, 2])})
+    verdict = tc.falsify(lambda law: (1, 0), family, precondition=lambda law: law.cs > law.kl)
+    assert not verdict.refuted
+    assert f"{verdict.borderline} laws on the precondition's very edge" in str(verdict)
+
+
+@pytest.mark.parametrize(
+    ("family", "claim"),
+    [
+        (CELLS, lambda law: (law.merged.tv, math.sqrt(1 - math.exp(-law.merged.kl)))),
+        (PAIRS, lambda law: (law.tv, math.sqrt(1 - math.exp(-tc.kl_divergence(law.q, law.p))))),
+    ],
+)
+def test_rounding_does_not_refute_a_claim_that_computes_from_a_laws_parts(family, claim):
+    assert not tc.falsify(claim, family, budget=1000).refuted
+
+
 def test_a_precondition_that_is_never_met_is_reported():
     verdict = tc.falsify(lambda law: (1, 0), JOINTS, precondition=lambda law: False, budget=50)
     assert (verdict.refuted, verdict.share_met) == (False, 0)

@@ -35,7 +35,11 @@ class HistogramPair:
 
     @property
     def kl(self) -> float:
-        return max(float(kl_div(self._p, self._q).sum()), 0.0)
+        p, q, excess = self._p, self._q, self._p - self._q
+        close = np.abs(excess) < q / 2  # where the ratio p/q would lose the digits of the excess
+        terms = kl_div(p, q)
+        terms[close] = p[close] * np.log1p(excess[close] / q[close]) - excess[close]
+        return max(float(terms.sum()), 0.0)
 
     @property
     def cs(self) -> float:
