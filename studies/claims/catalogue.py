@@ -246,13 +246,16 @@ CLAIMS = {
     ),
     "figure_8": PaperClaim(
         "Figure 8's proxy",
-        "ε_f + √D gives upper control of the counterfactual error, with D either CS or KL.",
+        "The proxy ε_f + √D of the caption, with D either CS or KL, gives upper control of the "
+        "counterfactual error.",
         (
             Reading("with the exact CS", "piecewise joints", lambda law: (law.gap, sqrt(law.cs))),
             Reading("with the exact KL", "piecewise joints", lambda law: (law.gap, sqrt(law.kl))),
         ),
         _PINSKER,
-        "The authors offer it as an illustration. Without C, it depends on the outcome's units.",
+        "The authors offer it as an illustration, and their text allows an unspecified constant c "
+        "before the root. With c = 1 it depends on the outcome's units. "
+        "With c = C the KL form holds.",
     ),
     "equation_17": PaperClaim(
         "Eq. 17 and 18",
@@ -288,7 +291,7 @@ CLAIMS = {
                     law.pehe,
                     bounds.pehe_paper_bound(law.factual_errors, law.conditional_cs),
                 ),
-                lambda law: law.loss_cap <= 1.001,
+                lambda law: law.loss_cap <= 1,
             ),
         ),
         Reading(
@@ -302,19 +305,20 @@ CLAIMS = {
     ),
     "theorem_2": PaperClaim(
         "Theorem 2",
-        "With high probability, ε_f ≤ training error + B·√(I(x; z)/n) + δ/√n.",
+        "For a stochastic encoder and a Lipschitz loss in [0, 1], with high probability ε_f ≤ "
+        "training error + B·√(I(x; z)/n) + δ/√n (after Kawaguchi et al., 2023).",
         (),
         Reading(
-            "I(x; z) is finite only for a noisy encoder. For z = g·x + noise it is "
-            "½ Σ log(1 + g²), and the rate can be measured.",
+            "The rate can be measured for z = g·x + noise, where I(x; z) = ½ Σ log(1 + g²). The "
+            "search checks that formula, and not the theorem.",
             "noisy linear encoders",
             lambda law: (
                 max(law.information, _covariate_information(law)),
                 min(law.information, _covariate_information(law)),
             ),
         ),
-        "The paper gives no values for B and δ, so there is no inequality to search. Its encoder "
-        "is deterministic, which makes I(x; z) infinite.",
+        "The paper gives no values for B and δ, so there is no inequality to search. The model "
+        "that the authors train has a deterministic encoder, for which I(x; z) is infinite.",
     ),
     "equation_22": PaperClaim(
         "Eq. 22 (data processing)",

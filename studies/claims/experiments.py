@@ -1,8 +1,11 @@
 """Two claims put to trained models: the PEHE bound, and Theorem 2's rate."""
 
+from functools import partial
+
 import numpy as np
 import xarray as xr
 from numpy.random import Generator
+from scipy.stats import norm
 
 from studies.bound_tightness import fit_outcome_model
 from theorycheck.bounds import pehe_bound, pehe_paper_bound
@@ -41,10 +44,13 @@ def _pehe_and_bounds(law: Nonlinear, rng: Generator) -> list[list[float]]:
     estimate = np.array([model.predict(np.column_stack([x, t])) for t in at_doses])
 
     # By Bayes' rule, p(x | t) is p(x) with these weights.
-    weights = law.dose_density(law.traits(x)[:, 0], DOSES[:, None])
+    index = law.traits(x)[:, 0]
+    weights = law.dose_density(index, DOSES[:, None])
     weights /= weights.mean(axis=1, keepdims=True)
     tv = np.abs(weights - 1).mean(axis=1) / 2
-    cs = np.log1p(weights.var(axis=1))
+    # CS integrates p(x)², of which the draws supply only one factor.
+    mean = partial(np.average, axis=1, weights=norm.pdf(norm.ppf(index)))
+    cs = np.maximum(np.log(mean(weights**2) / mean(weights) ** 2), 0)
     rows = []
     for scale in OUTCOME_SCALES:
         loss = (scale * (estimate - truth)) ** 2

@@ -66,7 +66,9 @@ VARIABLES = {
     "loss_cap": Variable("C", _LOSS, "fixed from the training rows"),
     "tv": Variable("total variation from independence", "1", _COMPUTED),
     "kl": Variable("KL divergence from independence", "nats", _COMPUTED),
-    "cs": Variable("CS divergence, of the index's rank if not Gaussian", "nats", _COMPUTED),
+    "cs": Variable(
+        "CS divergence; for real covariates, of the index's normal score", "nats", _COMPUTED
+    ),
     "upper_bound": Variable(
         "factual error plus the bound on the gap", _LOSS, "an estimated term plus an exact one"
     ),
@@ -116,7 +118,8 @@ def tightness(cube: Dataset) -> Section:
             "The paper's CS bound is below its KL bound in "
             f"{_by_scenario(beats.sel(bound='kl_paper').mean(within), '{:.0%}'.format)} of the "
             "confounded runs. It is below Pinsker's bound, the standard one from KL, in "
-            f"{beats.sel(bound='pinsker').mean():.0%} of them all.",
+            f"{beats.sel(bound='pinsker').mean():.0%} of them all. CS depends on the coordinates, "
+            "and for real covariates a choice had to be made; see the method.",
             "The paper's CS bound is vacuous, in most runs, from a confounding of "
             f"{_by_scenario(vacuous_from.sel(bound='cs_paper'), '{:g}'.format)}.",
         ],
@@ -236,7 +239,9 @@ def figure_8(cube: Dataset) -> Section:
         "The paper's Figure 8",
         findings=[
             "The paper's Figure 8 draws a proxy, the training error plus the root of a kernel "
-            f"estimate of divergence. It falls below the true error in {counts}. With the outcome "
+            "estimate of divergence. As the authors report, the CS proxy is the smaller one: in "
+            f"{int((cube.cs_proxy < cube.kl_proxy).sum())} of {runs} runs.",
+            f"The proxy falls below the true error in {counts}. With the outcome "
             f"in units ten times smaller, the CS proxy falls below it in {int(rescaled.sum())}.",
             f"At confounding {float(cube.confounding[-1]):g} in the Gaussian scenario, the kernel "
             f"estimate of CS reads {number(gaussian.cs_kernel, 2)}; the exact value is "
@@ -253,7 +258,8 @@ def figure_8(cube: Dataset) -> Section:
         ],
         tables=[Table("proxy_failures", "Where a proxy fails for at least one seed", failures)],
         method=[
-            "The proxies have no C, so they add a number without units to a squared error. Both "
+            "The paper's text allows a constant c before the root; its caption, and this figure, "
+            "take c = 1. The proxies then add a number without units to a squared error. Both "
             "divergences come from Gaussian kernels of width 1 on the standardised training rows; "
             "the paper states no width. With dozens of covariates such kernels see almost no "
             "neighbours, and read the same at any confounding. A proxy counts as below the error "
@@ -281,8 +287,9 @@ def _method(cube: Dataset) -> list[str]:
         f"The errors are means of the squared error, capped at C, over {settings['draws']:,} fresh "
         "draws.",
         "TV and KL are computed from the known assignment, and are the same in any coordinates. CS "
-        "is not. Outside the Gaussian scenario it is that of the dose and the rank of u₁, which is "
-        "uniform; other coordinates would give another value.",
+        "is not. In the first two scenarios it is that of the covariates and the dose as the model "
+        "sees them. For a table of rows it is undefined, so there it is that of the dose and the "
+        "normal score of u₁; other coordinates would give another value.",
     ]
 
 

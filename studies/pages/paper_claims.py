@@ -42,7 +42,7 @@ GLOSSARY = {
     "I(x; z)": "The mutual information between the covariates and their representation z.",
 }
 _SEARCH, _EXACT = "found by the search", "exact at the law found"
-_POPULATION, _LOSS = "exact for 10,000 simulated units", "squared outcome units"
+_POPULATION, _LOSS = "computed on 10,000 simulated units", "squared outcome units"
 VARIABLES = {
     "refuted": Variable("1 if a counterexample was found", "1", _SEARCH),
     "vacuous": Variable("1 if the bound never went below the trivial one", "1", _SEARCH),
@@ -157,7 +157,7 @@ def verdicts(cube: Dataset) -> Section:
     closing = (
         f"The corrected statement did not survive for: {listing(broken)}."
         if broken
-        else f"The corrected or sharper statement survived the search for all {len(rows)} claims."
+        else "None of the corrected or sharper statements was refuted."
     )
     return Section(
         "The verdicts",
@@ -222,7 +222,7 @@ def pehe(cube: Dataset) -> Section:
         method="A network with the identity encoder is trained on 500 rows of the nonlinear "
         "scenario of the study bound_tightness. PEHE between the doses 0.25 and 0.75, and every "
         "term of both bounds, is computed on 10,000 fresh units from the known assignment. C is "
-        "the largest loss among them, and CS is taken in the rank of the assignment's index.",
+        "the largest loss among them.",
     )
 
 
@@ -242,7 +242,7 @@ def theorem_2(cube: Dataset) -> Section:
         for position, rows in enumerate(runs.rows.values):
             style = line_style(position)
             ax.plot(rate.sel(rows=rows), gap.sel(rows=rows), label=f"n = {rows:,}", **style)
-        ax.set(xscale="log", yscale="log", xlabel="√(I(x; z) / n)", ylabel="gap, 95th percentile")
+        ax.set(xscale="log", yscale="log", xlabel="√(I(x; z) / n)", ylabel="generalisation gap / C")
 
     def draw_constant(ax: Axes) -> None:
         for position, rows in enumerate(runs.rows.values):
@@ -257,13 +257,15 @@ def theorem_2(cube: Dataset) -> Section:
     return Section(
         "Theorem 2 and Eq. 22, with a noisy encoder",
         findings=f"For Theorem 2, I(x; z) was raised from {span(runs.information)} nats, which "
-        f"multiplied the gap by {number(change, 2)}. {answer}. This does not contradict the "
+        f"multiplied the generalisation gap, true minus training error, by {number(change, 2)}. "
+        f"{answer}. This does not contradict the "
         "theorem, whose term δ/√n can carry the gap.",
         charts=[
             Chart(
                 "theorem_2",
                 answer,
                 [Panel("The gap against the rate", draw_gap), Panel("Their ratio", draw_constant)],
+                "The gap shown is the 95th percentile over training sets. "
                 "Along each line only the encoder's noise changes. If the rate explained the gap, "
                 "the lines on the first panel would merge into one, and those on the second would "
                 "be flat.",

@@ -12,7 +12,7 @@ from abc import abstractmethod
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import betaln, ndtr, rel_entr, roots_legendre
+from scipy.special import betaln, ndtr, ndtri, rel_entr, roots_legendre
 
 from theorycheck.arrays import FloatArray
 from theorycheck.scenarios.interface import Divergences, Scenario
@@ -60,7 +60,11 @@ class _BetaAssigned(Scenario):
         return 2 * u1 + (0.5 + u2) * np.sin(np.pi * (1 + u3) * t) - 3 * (t - u1) ** 2
 
     def divergences(self) -> Divergences:
-        """TV and KL hold in any coordinates. CS is that of (rank of the index, t)."""
+        """TV and KL hold in any coordinates. CS is that of (s, t), for the index's normal score s.
+
+        With normal covariates s is a coordinate of x and the others factor out, so this is the CS
+        of (x, t) itself.
+        """
         if self.confounding > _MAX_CONFOUNDING:
             raise ValueError(f"confounding must not exceed {_MAX_CONFOUNDING} for divergences")
         if self.confounding == 0:
@@ -69,12 +73,15 @@ class _BetaAssigned(Scenario):
         t, dt = unit_quadrature(1024)
         conditional = self.dose_density(index[:, None], t)
         marginal = np.maximum(mass @ conditional, np.finfo(float).tiny)
-        # A rank is uniform, so ∫pq = ∫q², and e^CS = ∫p²/∫q² = 1 + ∫(p − q)²/∫q².
-        excess = mass @ (conditional - marginal) ** 2 @ dt / (marginal**2 @ dt)
+        # CS integrates squared densities, and φ(s)² is proportional to the density of N(0, ½).
+        scores = ndtri(np.clip(np.append(0, np.cumsum(mass)), 0, 1))
+        squared = np.diff(ndtr(np.sqrt(2) * scores))
+        cross = squared @ (conditional * marginal) @ dt
+        norms = (squared @ conditional**2 @ dt) * (marginal**2 @ dt)
         return Divergences(
             tv=float(mass @ np.abs(conditional - marginal) @ dt / 2),
             kl=max(float(mass @ rel_entr(conditional, marginal) @ dt), 0.0),
-            cs=float(np.log1p(excess)),
+            cs=max(float(np.log(norms / cross**2)), 0.0),
         )
 
 

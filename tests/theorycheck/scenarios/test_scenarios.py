@@ -44,7 +44,15 @@ def test_quadrature_agrees_with_the_draws(law, rng):
     exact = law.divergences()
     assert exact.kl == within_chance(np.log(conditional / marginal))
     assert exact.tv == within_chance(np.maximum(1 - marginal / conditional, 0))
-    assert exact.cs == approx(np.log(conditional.mean() / marginal.mean()), abs=0.02)
+
+
+@pytest.mark.parametrize("confounding", [0.2, 0.8, 0.995])
+def test_cs_is_that_of_the_normal_covariate_and_the_dose(confounding):
+    law, s = Nonlinear(confounding), np.linspace(-7, 7, 1401)[:, None]
+    p = stats.norm.pdf(s) * law.dose_density(stats.norm.cdf(s), (np.arange(4000) + 0.5) / 4000)
+    q = stats.norm.pdf(s) * p.sum(axis=0)
+    expected = -np.log((p * q).sum() ** 2 / (p**2).sum() / (q**2).sum())
+    assert law.divergences().cs == approx(expected, abs=5e-5)
 
 
 @pytest.mark.parametrize("confounding", [0.2, 0.995])
