@@ -28,8 +28,8 @@ def run_study_command(study: Study, arguments: Sequence[str] | None) -> int:
 
         if render is not None:
             if quick or out or seeds or options:
-                raise ValueError("--render redraws a folder in place, and takes no other option")
-            cube = study.render(render)
+                raise ValueError("--render redraws a folder in place, and changes no setting")
+            cube = study.render(render, overwrite=overwrite)
         else:
             if seeds is not None and "seed" not in study.axes:
                 print(f"{study.name} has no seeds, so --seeds changes nothing.", file=sys.stderr)

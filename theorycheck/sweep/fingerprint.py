@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import hashlib
 import importlib.metadata
 import importlib.util
 import inspect
@@ -14,8 +15,8 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-import joblib
 import numpy as np
+from joblib.hashing import NumpyHasher
 
 from theorycheck.sweep.cells import digest
 
@@ -37,8 +38,6 @@ def describe(value: Any) -> Any:
         return [describe(item) for item in value]
     if isinstance(value, dict) and len(value) <= 100:
         return {str(key): describe(item) for key, item in value.items()}
-    if isinstance(value, Path) and value.is_file():
-        return {"file": value.name, "digest": joblib.hash(value.read_bytes())}
     if inspect.isfunction(value) or inspect.isclass(value):
         return {"code": value.__qualname__}
     return {"data": type(value).__name__, "digest": _hash(value)}
@@ -158,8 +157,23 @@ def _imports(source: bytes) -> set[str]:
 _distributions = functools.cache(importlib.metadata.packages_distributions)
 
 
+class _ContentHasher(NumpyHasher):
+    """Joblib's hash, but a path counts by its contents, and a frozen set in a fixed order."""
+
+    def save(self, value: Any) -> None:
+        if isinstance(value, Path) and value.exists():
+            files = sorted(value.rglob("*")) if value.is_dir() else [value]
+            value = [(str(f.relative_to(value)), _contents(f)) for f in files if f.is_file()]
+        super().save(set(value) if isinstance(value, frozenset) else value)
+
+
+def _contents(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _hash(value: Any) -> str:
     try:
-        return str(joblib.hash(value))
+        return str(_ContentHasher().hash(value))
     except (pickle.PicklingError, TypeError, AttributeError):
         return uuid.uuid4().hex  # what cannot be compared counts as changed

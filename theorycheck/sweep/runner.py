@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import sys
 import warnings
 from contextlib import closing
 from pathlib import Path
@@ -38,6 +39,8 @@ def run_plan(
     with claimed(folder, study.name, settings, overwrite):
         code = code_digest(study.measure, plan.settings)
         store = CellStore(folder, digest([study.name, described, sorted(study.paired), code]))
+        if store.is_outdated():
+            print("The code, settings or data changed, so no cell is reused.", file=sys.stderr)
         results = _results(study.name, measurement, cells, store, jobs, scheduler)
         cube = _labelled(assemble(plan.axes, results), study).assign_attrs(
             study=study.name,

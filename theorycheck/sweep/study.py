@@ -104,15 +104,18 @@ class Study:
         cube.encoding["source"] = str(folder / "cube.nc")
         return cube
 
-    def render(self, folder: str | Path) -> "Dataset":
+    def render(self, folder: str | Path, *, overwrite: bool = False) -> "Dataset":
         """Draw the report again from the cube in `folder`, and return that cube."""
         from theorycheck.sweep.cube import open_cube
+        from theorycheck.sweep.folder import locked
         from theorycheck.sweep.summary import study_page
 
         cube = open_cube(folder)
         if cube.attrs.get("study") != self.name:
             raise ValueError(f"{folder} holds {cube.attrs.get('study')!r}, not {self.name!r}")
-        study_page(self, cube).save(Path(cube.encoding["source"]).parent)
+        home = Path(cube.encoding["source"]).parent
+        with locked(home, overwrite):
+            study_page(self, cube).save(home)
         return cube
 
     def main(self, arguments: Sequence[str] | None = None) -> NoReturn:

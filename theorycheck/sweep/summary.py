@@ -28,7 +28,7 @@ def study_page(study: Study, cube: xr.Dataset) -> Page:
         except Exception as error:
             if not failed:
                 raise RuntimeError(
-                    "the cube is saved, but a section of its report failed"
+                    "a section failed; the cube is saved, so mend it and use --render DIR"
                 ) from error
             alerts.append(f"A section could not be drawn without the failed cells: {error!r}")
     return Page(
@@ -53,7 +53,7 @@ def _variables(cube: xr.Dataset) -> Section:
         {
             "variable": name,
             "meaning": variable.attrs["long_name"],
-            "units": variable.attrs["units"].replace("1", "–"),
+            "units": "–" if variable.attrs["units"] == "1" else variable.attrs["units"],
             "how it is known": variable.attrs["basis"],
         }
         for name, variable in cube.data_vars.items()

@@ -24,7 +24,7 @@ def measure(seed, rng):
         print(seed, file=log)
     while seed >= 3 and pathlib.Path("hold").exists():
         time.sleep(0.05)
-    return {"draw": rng.normal() + OFFSET}
+    return {"draw": rng.normal() + OFFSET + (seed in {"a", "set", "has", "no", "order"})}
 
 tc.Study("toy", {"seed": range(6)}, measure).main()
 """

@@ -78,6 +78,16 @@ def test_other_settings_or_data_are_never_reused_or_overwritten_unasked(tmp_path
     xr.testing.assert_allclose(second.draw, first.draw + 1)
 
 
+def test_a_folder_of_data_counts_by_its_contents(tmp_path):
+    (tmp_path / "data").mkdir()
+    study = toy(
+        function=lambda data: {"draw": float((data / "x").read_text())}, data=tmp_path / "data"
+    )
+    for value in (1, 5):
+        (tmp_path / "data" / "x").write_text(str(value))
+        assert (study.run(tmp_path / "out", jobs=1, overwrite=True).draw == value).all()
+
+
 def test_a_closure_over_another_value_counts_as_other_code(tmp_path):
     for value in (1.0, 2.0):
 
@@ -141,6 +151,10 @@ def test_render_draws_from_the_cube_alone(tmp_path, log):
     toy(log).render(out)
     assert (out / "index.html").read_text() == page
     assert len(log.read_text()) == 8
+    (out / "README.md").write_text("mine")
+    with pytest.raises(ValueError, match="no study wrote"):
+        toy(log).render(out)
+    assert (out / "README.md").read_text() == "mine"
     with pytest.raises(ValueError, match="holds 'toy', not 'other'"):
         Study("other", AXES, measure).render(out)
 
