@@ -64,6 +64,22 @@ def test_a_heap_is_weighted_by_its_probability(rng):
     assert np.abs(np.log(result.weights / truth)).mean() < 0.08
 
 
+def test_a_round_number_is_as_usual_as_its_neighbours_but_the_main_heap_is_not(rng):
+    x, t = rng.choice([-1, 1], 2000), rng.normal(size=2000)
+    t[(x > 0) & (abs(t) < 0.5)] = 0
+    t[(x > 0) & (abs(t - 1) < 0.4)] = 1
+    support = Support.fit(x, t)
+    assert support.heaps == {"t": [0, 1]}
+    assert support.supported_grid([-1], [0, 0.9, 1]).tolist() == [[False, True, True]]
+
+
+def test_stragglers_in_a_tail_support_nothing(rng):
+    x = rng.normal(size=1000)
+    t = np.append(x[:-5] + rng.normal(size=995), np.arange(5, 10))
+    x[-5:] = 2.5
+    assert Support.fit(x, t).supported([2.5, 2.5], [3, 7]).tolist() == [True, False]
+
+
 def test_units_and_an_outlier_change_nothing(rng):
     x = rng.normal(size=(500, 2))
     t = x[:, 0] + rng.normal(size=500)

@@ -12,9 +12,9 @@ import numpy as np
 from scipy.optimize import brentq
 
 from theorycheck.arrays import FloatArray
-from theorycheck.auditing.components import whitened
 from theorycheck.auditing.finding import LEVEL, TYPED, Finding
 from theorycheck.gaussian import EIGENVALUE_THRESHOLD, JointGaussian, required_correlation
+from theorycheck.regression.components import whitened
 from theorycheck.results import Check, Status
 
 _DRAWS = 2000

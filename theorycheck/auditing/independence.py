@@ -3,11 +3,11 @@
 import numpy as np
 
 from theorycheck.arrays import FloatArray
-from theorycheck.auditing.components import whitened
 from theorycheck.auditing.finding import LEVEL, Finding, subsample_note
 from theorycheck.dependence.classifier import Witness
 from theorycheck.dependence.permutation import independence_test
 from theorycheck.propensity.treatments import Treatments
+from theorycheck.regression.components import whitened
 from theorycheck.results import Check
 
 _PERMUTATIONS = 399

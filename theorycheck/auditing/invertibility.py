@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from theorycheck.arrays import FloatArray
-from theorycheck.auditing.components import Components, whitened
 from theorycheck.auditing.finding import Finding, subsample_note
 from theorycheck.covariates import CovariateCoding, as_table
 from theorycheck.propensity.treatments import MAX_LEVELS, Treatments, normal_scores
+from theorycheck.regression.components import Components, whitened
 from theorycheck.regression.inputs import Inputs, standardised
 from theorycheck.regression.model import Regression
 from theorycheck.regression.ridge import wide_ridge
@@ -128,7 +128,7 @@ def _lost_shares(x: FloatArray, z: FloatArray, rng: np.random.Generator) -> tupl
 def _power(x: FloatArray, z: FloatArray, t: Treatments) -> _Power:
     targets = standardised(t.targets)
     explained = []
-    for source in (x, z):
+    for source in (x, Components.fit(z).with_faint(z)):
         table = Inputs.fit(source, targets)[1]
         predictions = np.column_stack([Regression.fit(table, each)[1] for each in targets.T])
         explained.append((targets**2 - (targets - predictions) ** 2).mean(axis=1))

@@ -7,9 +7,9 @@ look worst, and the Henze–Zirkler test judges each, together with t, on the ot
 import numpy as np
 
 from theorycheck.arrays import FloatArray
-from theorycheck.auditing.components import Components, whitened
 from theorycheck.auditing.finding import LEVEL, TYPED, Finding, subsample_note
 from theorycheck.propensity.treatments import Treatments
+from theorycheck.regression.components import Components, whitened
 from theorycheck.regression.inputs import standardised
 from theorycheck.results import Check, Status
 

@@ -15,6 +15,7 @@ from theorycheck.arrays import BoolArray, FloatArray, as_count, as_floats
 from theorycheck.dependence.scaling import paired_samples
 from theorycheck.propensity.model import Propensity
 from theorycheck.propensity.treatments import Treatments
+from theorycheck.regression.components import Components
 from theorycheck.regression.inputs import Inputs, standardised
 from theorycheck.results import Estimate
 
@@ -135,7 +136,7 @@ class Witness:
     @classmethod
     def train(cls, z: FloatArray, t: Treatments, rng: np.random.Generator) -> Self:
         training, held_out = np.array_split(rng.permutation(len(z)), 2)
-        known = t.take(training)
+        z, known = Components.fit(z[training]).with_faint(z), t.take(training)
         inputs, table = Inputs.fit(z[training], known.targets)
         ratio = _Ratio.fit(table, known)
         classifier = _best_classifier(ratio, table, known, rng)

@@ -17,6 +17,7 @@ from theorycheck.propensity.treatments import Treatments, find_heaps
 from theorycheck.regression.model import LOG_ODDS, Regression
 
 LEAST_CHANCE = 0.02
+_LEAST_COMPANY = 10
 _TINY = 1e-100
 _NO_DOSES = np.empty((1, 1, 0))
 
@@ -69,7 +70,8 @@ class DoseLaw:
         classes = heap_codes(dose, heaps)
         rest = classes == len(heaps)
         spread = Spread.fit(x[rest], dose[rest], earlier[rest]) if rest.any() else None
-        return cls(heaps, Choice.fit(x, classes, earlier), spread, seen_stretches(dose, heaps))
+        stretches = seen_stretches(_in_company(dose, rest), heaps)
+        return cls(heaps, Choice.fit(x, classes, earlier), spread, stretches)
 
     def assess(self, x: FloatArray, dose: FloatArray, earlier: FloatArray) -> Assessment:
         chances = list(self.choice.assess(x, earlier))
@@ -81,8 +83,14 @@ class DoseLaw:
         codes = heap_codes(dose, self.heaps)
         for code, chance in enumerate(chances[: len(self.heaps)]):
             likelihood = np.where(codes == code, chance.likelihood, likelihood)
-            supported = np.where(codes == code, chance.supported, supported)
+            nearby = supported & self._is_rounding(code)
+            supported = np.where(codes == code, chance.supported | nearby, supported)
         return Assessment(likelihood, supported)
+
+    def _is_rounding(self, code: int) -> bool:
+        """A lesser heap amid other doses is a round number, and as usual as the doses around it."""
+        start, end = self.stretches.T
+        return code > 0 and bool(((start < self.heaps[code]) & (self.heaps[code] < end)).any())
 
     def as_covariates(self, dose: FloatArray) -> FloatArray:
         """How this dose enters the laws of the doses after it."""
@@ -104,13 +112,26 @@ def heap_codes(dose: FloatArray, heaps: FloatArray) -> IntArray:
     return codes
 
 
+def _in_company(dose: FloatArray, rest: BoolArray) -> FloatArray:
+    """The doses, without the stragglers of a tail, where a model has too few rows to learn from."""
+    if not rest.any():
+        return dose
+    ordered, reach = np.sort(dose), _bulk(dose[rest]) / 10
+    company = ordered.searchsorted(dose + reach, "right") - ordered.searchsorted(dose - reach)
+    return dose[company >= min(_LEAST_COMPANY, rest.sum() / 100)]
+
+
+def _bulk(dose: FloatArray) -> float:
+    return float(np.ptp(np.quantile(dose, [0.01, 0.99], method="nearest")))
+
+
 def seen_stretches(dose: FloatArray, heaps: FloatArray) -> FloatArray:
     """The ranges that the doses cover, split wherever a gap is too wide to be chance."""
     rest = dose[heap_codes(dose, heaps) == len(heaps)]
     if not rest.size:
         return np.empty((0, 2))
     values = np.unique(dose)
-    gaps, bulk = np.diff(values), np.ptp(np.quantile(rest, [0.01, 0.99], method="nearest"))
+    gaps, bulk = np.diff(values), _bulk(rest)
     widest = max(bulk * max(0.2, 4 * np.log(len(rest)) / len(rest)), 3 * np.median(gaps))
     breaks = np.flatnonzero(gaps > widest)
     return np.column_stack([values[np.append(0, breaks + 1)], values[np.append(breaks, -1)]])

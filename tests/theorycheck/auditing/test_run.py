@@ -75,6 +75,7 @@ def test_dependence_hidden_in_a_direction_of_tiny_variance_is_found():
     audit = tc.audit(lambda x: np.c_[x[:, 1] + 1e-3 * x[:, 0], x[:, 1:]], X, T)
     assert statuses(audit)["independence"] == "fails"
     assert statuses(audit)["invertible"] == "not_rejected"
+    assert audit.figures["tv_lower_bound"] > 0
 
 
 def test_a_collapsed_encoder_is_balanced_and_bounds_nothing():

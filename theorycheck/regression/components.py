@@ -9,6 +9,7 @@ from theorycheck.arrays import FloatArray
 
 # Relative variance below which a direction is the rounding error of a float32 network.
 _RANK_TOLERANCE = 1e-11
+_FAINT = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,10 @@ class Components:
 
     def of(self, sample: FloatArray, limit: int | None = None) -> FloatArray:
         return (sample - self.centre) @ self.axes[:, :limit]
+
+    def with_faint(self, sample: FloatArray) -> FloatArray:
+        """The sample, and magnified beside it the components too faint for a ridge to notice."""
+        return np.hstack([sample, (sample - self.centre) @ self.axes[:, self.variances < _FAINT]])
 
 
 def whitened(sample: FloatArray, limit: int | None = None) -> FloatArray:
