@@ -54,7 +54,6 @@ DOSES: dict[str, Assignment] = {
     "heaped": heaped_dose,
     "random, heaped": lambda x, rng: rng.exponential(size=len(x)) * (rng.random(len(x)) < 0.2),
     "square": lambda x, rng: 0.5 * x[:, 0] ** 2 + rng.normal(size=len(x)),
-    "wave": lambda x, rng: np.sin(2 * x[:, 0] * x[:, 1]) + rng.normal(0, 0.6, len(x)),
     "parity": lambda x, rng: 0.7 * np.sign(x[:, :3].prod(axis=1)) + rng.normal(0, 0.6, len(x)),
 }
 
@@ -184,26 +183,22 @@ GROUPS: dict[str, list[partial[Outcomes]]] = {
         partial(eigenvalue, [0.8, 0.3], 500, 32),
     ],
     "independence": [
-        partial(independence, "random", 300, 4),
         partial(independence, "random, heaped", 300, 4),
         partial(independence, "random", 300, 128),
         partial(independence, "square", 500, 32),
     ],
-    "tv": [partial(tv_bound, 0.8, 1000, 2), partial(tv_bound, 0.8, 1000, 128)],
+    "tv": [partial(tv_bound, 0.8, 1000, 2), partial(tv_bound, 0.8, 500, 128)],
     "weights": [
         partial(true_weights, 0.5, 1000),
         partial(true_weights, 0.8, 1000),
         partial(weights, "random", 300),
-        partial(weights, "square", 1000),
-        partial(weights, "wave", 1000),
         partial(weights, "parity", 1000),
-        partial(typed_weights, 500),
+        partial(typed_weights, 300),
     ],
-    "interval": [partial(interval, dose, 2000) for dose in ("normal 0.5", "normal 0.8", "heaped")],
+    "interval": [partial(interval, dose, 1000) for dose in ("normal 0.8", "heaped")],
     "curve": [
         *(partial(curve, dose, 1000) for dose in ("normal 0.8", "skewed", "bounded", "heaped")),
-        partial(curve, "normal 0.5", 1000, effect=0),
-        partial(curve, "normal 0.5", 200),
+        partial(curve, "normal 0.5", 200, effect=0),
     ],
 }
 

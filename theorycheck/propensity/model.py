@@ -118,7 +118,7 @@ def _in_company(dose: FloatArray, rest: BoolArray) -> FloatArray:
         return dose
     ordered, reach = np.sort(dose), _bulk(dose[rest]) / 10
     company = ordered.searchsorted(dose + reach, "right") - ordered.searchsorted(dose - reach)
-    return dose[company >= min(_LEAST_COMPANY, rest.sum() / 100)]
+    return dose[company >= min(_LEAST_COMPANY, len(dose) / 100, rest.sum() / 25)]
 
 
 def _bulk(dose: FloatArray) -> float:
