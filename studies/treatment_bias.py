@@ -32,7 +32,7 @@ study = Study(
     axes={
         "benchmark": ["news", "icu"],
         "bias": [0.0, 2.0, 5.0, 10.0],
-        "method": [IBEX, "DRNet-HSIC", "VCNet-HSIC", "ACFR", CONSTANT],
+        "method": [IBEX, "DRNet-HSIC", "ACFR", CONSTANT],
         "seed": range(5),
     },
     measure=measure,

@@ -29,7 +29,7 @@ def compare_methods(errors: Any, reference: str, level: float = 0.05) -> pd.Data
 
     table = _checked(errors, reference, level)
     tests = {
-        name: _paired_test(*table[[name, reference]].dropna().to_numpy().T, level)
+        name: _paired_test(table[[name, reference]].dropna().to_numpy(), level)
         for name in table.columns.drop(reference)
     }
     result = pd.DataFrame(list(tests.values()), pd.Index(list(tests), name="method"), _COLUMNS)
@@ -63,10 +63,11 @@ def _checked(errors: Any, reference: str, level: float) -> pd.DataFrame:
     return table
 
 
-def _paired_test(method: FloatArray, reference: FloatArray, level: float) -> dict[str, float]:
+def _paired_test(errors: FloatArray, level: float) -> dict[str, float]:
     import pingouin
     from scipy.stats import t as student
 
+    method, reference = errors.T
     differences, pairs = method - reference, len(method)
     mean = differences.mean() if pairs else np.nan
     if pairs < 2:

@@ -1,6 +1,6 @@
 """GIKS: Nagalapatti, Iyer, De and Sarawagi (2024)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -104,7 +104,7 @@ class PseudoOutcomes(Phase):
         own, nudged, near, distant = self.outcome(z.repeat(1, 4, 1), treatments).chunk(4, dim=1)
         expansion = batch.y + (nudged - own) / 0.01
         with torch.no_grad():
-            mean, variance = predict(*(part[:, target] for part in self.process), self._features(z))
+            mean, variance = predict([part[:, target] for part in self.process], self._features(z))
             is_far = (far - batch.t).abs().amax(-1) > RADIUS
             certainty = torch.softmax(-variance - 1e4 * ~is_far, dim=-1)
         return {
@@ -139,9 +139,8 @@ def posterior(features: Tensor, y: Tensor, counted: Tensor) -> tuple[Tensor, Ten
     return level, slopes.squeeze(-1), covariance
 
 
-def predict(
-    level: Tensor, slopes: Tensor, covariance: Tensor, features: Tensor
-) -> tuple[Tensor, Tensor]:
+def predict(process: Sequence[Tensor], features: Tensor) -> tuple[Tensor, Tensor]:
     """The mean and variance of each process at one point."""
+    level, slopes, covariance = process
     variance = ((covariance @ features[..., None]).squeeze(-1) * features).sum(-1)
     return level + (slopes * features).sum(-1), variance

@@ -101,7 +101,7 @@ class Benchmark:
         truth = np.dstack([surface.outcome(self.x[test], grid[None]) for surface in surfaces])
         low = np.maximum(lowest[test], self.dose_range[0])[:, None, None]
         high = np.minimum(highest[test], self.dose_range[1])[:, None, None]
-        in_support = ((low <= grid) & (grid <= high)).all(axis=-1)
+        in_support = np.all((low <= grid) & (grid <= high), axis=-1)
         nearest = np.abs(doses[test, None] - grid).sum(axis=-1).argmin(axis=1)
         received = np.zeros(truth.shape, dtype=bool)
         received[np.arange(len(test)), nearest, types[test]] = True

@@ -9,6 +9,7 @@ RATES = (0.01, 0.03)
 PAPER_WEIGHTS = {"cs_weight": 0.1, "bottleneck_weight": 0.001, "log_det_weight": 0.05}
 IBEX, CONSTANT = "IBEX-paper", "Constant"
 ENSEMBLES = ("IBEX-ensemble", "MLP-ensemble")
+_EACH_RATE = tuple({"learning_rate": rate} for rate in RATES)
 
 
 class Method(NamedTuple):
@@ -16,7 +17,7 @@ class Method(NamedTuple):
 
     estimator: Any
     settings: Mapping[str, Any] = {}
-    candidates: Sequence[Mapping[str, Any]] = tuple({"learning_rate": rate} for rate in RATES)
+    candidates: Sequence[Mapping[str, Any]] = _EACH_RATE
     is_ensemble: bool = False
 
     def but(self, **changes: Any) -> "Method":

@@ -16,7 +16,7 @@ from theorycheck.arrays import FloatArray
 if TYPE_CHECKING:
     from ibex.benchmarks import Benchmark, Problem
 
-STEPS_PER_ROW, MIN_STEPS = 0.3, 200
+STEPS_PER_ROW, MIN_STEPS = 0.25, 200
 # The two-dose outcome is half noise, and validation error stops falling that much sooner.
 TWO_DOSE_SHARE = 0.2
 SETTINGS: dict[str, Any] = {"budget": 1.0, "scored_units": None, "own": {}}
@@ -74,7 +74,7 @@ def steps(problem: Problem, budget: float, is_ensemble: bool) -> int | str:
     if is_ensemble and budget == share == 1:
         return "auto"
     single = budget * max(MIN_STEPS, share * STEPS_PER_ROW * len(problem.y))
-    return math.ceil(2.5 * single if is_ensemble else single)
+    return math.ceil(2 * single if is_ensemble else single)
 
 
 def best_fitted(models: list[Any], problem: Problem) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -129,7 +130,7 @@ def ensembles(cube: Dataset) -> Section:
         tables=[Table("ensemble_tests", f"Paired tests of {ibex} against {mlp}", rows)],
         method=f"Each ensemble trains 20 networks and keeps 5, with the same steps: {steps}. That "
         "is IBEX's default length, except with two doses or under --budget or --quick, where it "
-        "is 2.5 times a single network's.",
+        "is twice a single network's.",
     )
 
 
@@ -219,7 +220,7 @@ def _draw(ax: Axes, values: DataArray, metric: str, name: str) -> None:
     ax.set_xlim(left=max(ax.get_xlim()[0], -0.05, 0.8 * float(values.min()) - 0.3))
 
 
-SECTIONS = [
+SECTIONS: list[Callable[[Dataset], Section]] = [
     conclusion,
     shared.setting,
     partial(single_models, metric="root_mise"),

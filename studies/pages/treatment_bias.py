@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -119,4 +120,8 @@ def _draw(ax: Axes, values: DataArray, label: str) -> None:
     ax.set(xlabel="bias", ylabel=f"{label} ({shared.OUTCOME})", ylim=(0, None))
 
 
-SECTIONS = [conclusion, curves, partial(shared.setting, own_assignment=True)]
+SECTIONS: list[Callable[[Dataset], Section]] = [
+    conclusion,
+    curves,
+    partial(shared.setting, own_assignment=True),
+]

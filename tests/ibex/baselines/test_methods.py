@@ -140,7 +140,7 @@ def test_acfrs_encoder_hides_the_dose_from_its_adversary(instrumented):
 
 def test_the_process_of_giks_is_a_gaussian_process_on_the_rows_counted():
     features, y, new = normal(12, 3).double(), normal(12).double(), normal(3).double()
-    mean, variance = giks.predict(*giks.posterior(features, y, torch.arange(12) < 8), new)
+    mean, variance = giks.predict(giks.posterior(features, y, torch.arange(12) < 8), new)
     exact = GaussianProcessRegressor(
         DotProduct(0, "fixed"), alpha=giks.NOISE_VARIANCE, optimizer=None
     )
