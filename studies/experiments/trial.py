@@ -16,7 +16,7 @@ from theorycheck.arrays import FloatArray
 if TYPE_CHECKING:
     from ibex.benchmarks import Benchmark, Problem
 
-STEPS_PER_ROW, MIN_STEPS = 0.25, 200
+STEPS_PER_ROW, ENSEMBLE_STEPS_PER_ROW, MIN_STEPS = 0.15, 0.3, 200
 # The two-dose outcome is half noise, and validation error stops falling that much sooner.
 TWO_DOSE_SHARE = 0.2
 SETTINGS: dict[str, Any] = {"budget": 1.0, "scored_units": None, "own": {}}
@@ -68,13 +68,11 @@ def candidates(method: Method, problem: Problem, budget: float, random_state: in
     return [kind(**_accepted(kind, offered), **method.settings, **choice) for choice in choices]
 
 
-def steps(problem: Problem, budget: float, is_ensemble: bool) -> int | str:
-    """The length of each network's training. An ensemble takes IBEX's default where it can."""
+def steps(problem: Problem, budget: float, is_ensemble: bool) -> int:
+    """The length of each network's training."""
+    per_row = ENSEMBLE_STEPS_PER_ROW if is_ensemble else STEPS_PER_ROW
     share = TWO_DOSE_SHARE if problem.doses.shape[1] == 2 else 1.0
-    if is_ensemble and budget == share == 1:
-        return "auto"
-    single = budget * max(MIN_STEPS, share * STEPS_PER_ROW * len(problem.y))
-    return math.ceil(2 * single if is_ensemble else single)
+    return math.ceil(budget * max(MIN_STEPS, share * per_row * len(problem.y)))
 
 
 def best_fitted(models: list[Any], problem: Problem) -> Any:

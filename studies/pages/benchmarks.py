@@ -129,8 +129,7 @@ def ensembles(cube: Dataset) -> Section:
         findings,
         tables=[Table("ensemble_tests", f"Paired tests of {ibex} against {mlp}", rows)],
         method=f"Each ensemble trains 20 networks and keeps 5, with the same steps: {steps}. That "
-        "is IBEX's default length, except with two doses or under --budget or --quick, where it "
-        "is twice a single network's.",
+        "length is the one setting of IBEX that is not its default, which is up to 3,000 steps.",
     )
 
 
