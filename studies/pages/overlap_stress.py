@@ -113,11 +113,15 @@ def conditions(cube: Dataset) -> Section:
     for name, title, runs in each_benchmark(cube):
         means = _models(runs)[["inside", "outside"]].mean("seed")
         ratio = means.outside / means.inside
-        each = "; ".join(f"{c}, {span(ratio.sel(condition=c))}" for c in labels(runs, "condition"))
-        findings.append(
-            f"On {title}, the error outside the support is this many times that inside it, from "
-            f"method to method: {each}."
+        each = listing(
+            f"{span(ratio.sel(condition=condition))} (doses {condition})"
+            for condition in labels(runs, "condition")
         )
+        findings.append(
+            f"On {title}, the error outside the support, as a multiple of that inside it and from "
+            f"method to method, is {each}."
+        )
+        findings += _against_the_constant(runs)
         panels = [
             Panel(
                 f"Training doses: {condition}", partial(_draw, runs=runs.sel(condition=condition))
@@ -146,8 +150,9 @@ def flags(cube: Dataset) -> Section:
         own = [_flag_row(title, _models(runs).sel(condition=c)) for c in labels(runs, "condition")]
         rows += own
         findings += [
-            f"On {title}, {row['training doses']}: the check flags {row['flagged outside']} of the "
-            f"pairs outside the true support, and {row['flagged inside']} inside. It flags "
+            f"On {title} with doses {row['training doses']}, the overlap check flags "
+            f"{row['flagged outside']} of the pairs outside the true support, and "
+            f"{row['flagged inside']} inside. It flags "
             f"{row['of the worst tenth']} of the tenth with the largest errors, against "
             f"{row['of all']} of all pairs. The error is {number(row['error if flagged'], 2)} "
             f"where it flags, and {number(row['error if not'], 2)} elsewhere."
@@ -160,6 +165,22 @@ def flags(cube: Dataset) -> Section:
     )
     table = Table("flags", "What the overlap check flags", rows, caption)
     return Section("Does the overlap check warn?", findings, tables=[table])
+
+
+def _against_the_constant(runs: Dataset) -> list[str]:
+    findings = []
+    for condition in labels(runs, "condition"):
+        errors = runs.sel(condition=condition)
+        ratio = errors[["root_mise", "inside"]].mean("seed")
+        ratio = ratio / only(ratio, CONSTANT)
+        for method in labels(ratio.where(ratio.root_mise > 1, drop=True), "method"):
+            losses = int((only(errors.root_mise, method) > only(errors.root_mise, CONSTANT)).sum())
+            findings.append(
+                f"Trained on {condition}, {method} has a higher mean √MISE than a constant. It "
+                f"loses at {losses} of {runs.sizes['seed']} seeds, and inside the support its "
+                f"error is {float(only(ratio.inside, method)):.0%} of the constant's."
+            )
+    return findings
 
 
 def _models(runs: Dataset) -> Dataset:
