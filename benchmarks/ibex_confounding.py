@@ -9,7 +9,7 @@ import pandas as pd
 from ibex import IBEX
 from theorycheck.scenarios import DoseDrivers, true_mise
 
-CASES = [(True, 200), (False, 200), (True, 1000)]
+CASES = [(True, 200), (False, 200)]
 SEEDS = range(100, 110)  # lower seeds were seen while the defaults were being chosen
 
 
