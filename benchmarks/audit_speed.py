@@ -53,7 +53,6 @@ CASES = {
     "audit, 5,000 × 128 to 128, one dose": partial(audit, 5000, 128),
     "audit, 5,000 × 128 to 128, two doses": partial(audit, 5000, 128, doses=2),
     "audit, 50,000 × 128 to 128, one dose": partial(audit, 50_000, 128),
-    "overlap, 1,000 × 10": partial(overlap, 1000, 10),
     "overlap, 10,000 × 4,000": partial(overlap, 10_000, 4000),
     "average curve, 10,000 × 30": partial(curve, 10_000, 30),
 }

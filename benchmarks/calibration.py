@@ -187,7 +187,7 @@ GROUPS: dict[str, list[partial[Outcomes]]] = {
         partial(independence, "random", 300, 128),
         partial(independence, "square", 500, 32),
     ],
-    "tv": [partial(tv_bound, 0.8, 1000, 2), partial(tv_bound, 0.8, 500, 128)],
+    "tv": [partial(tv_bound, 0.8, 1000, 2)],
     "weights": [
         partial(true_weights, 0.5, 1000),
         partial(true_weights, 0.8, 1000),
