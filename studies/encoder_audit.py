@@ -1,0 +1,98 @@
+"""Does Theorem 1 apply to trained encoders, and does more balance mean less error?"""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+import theorycheck as tc
+from studies.pages import encoder_audit as page
+from theorycheck.arrays import FloatArray
+from theorycheck.sweep import Study, along
+
+
+def measure(
+    scenario: str,
+    confounding: float,
+    form: str,
+    cs_weight: float,
+    rows: int,
+    audited_rows: int,
+    draws: int,
+    paper_steps: int,
+    paper_learning_rate: float,
+    rng: Generator,
+) -> dict[str, Any]:
+    from scipy.special import ndtri
+
+    from ibex import IBEX
+
+    def table(x: FloatArray, t: FloatArray) -> FloatArray:
+        # The dose as its normal score: on a uniform dose the theorem could never apply.
+        return np.column_stack([x, ndtri(t.clip(1e-4, 1 - 1e-4))])
+
+    law = tc.scenarios.DoseDrivers(confounding, confounders=scenario == "confounders")
+    model = {
+        "default": IBEX(members=1),
+        "paper": IBEX.paper(steps=paper_steps, learning_rate=paper_learning_rate),
+    }[form]
+    seed = int(rng.integers(2**31))
+    model.set_params(
+        cs_weight=cs_weight, conditional_support=False, random_state=seed, verbose=False
+    )
+    x, t, y = law.sample(rows, rng)
+    model.fit(table(x, t), y)
+
+    def predict(x: FloatArray, t: FloatArray) -> FloatArray:
+        return model.predict(table(x, t))
+
+    x, t, y = law.sample(audited_rows, rng)
+    (audit,) = model.audit(table(x, t), y, seed=seed).members
+    assert audit.loss_cap is not None
+    errors = tc.scenarios.true_errors(law, predict, audit.loss_cap, draws, rng)
+    mise, _ = tc.scenarios.true_mise(law, predict, draws // 20, rng)
+    return {
+        "root_mise": mise**0.5,
+        "loss_cap": audit.loss_cap,
+        "counterfactual_error": errors.counterfactual_error,
+        "gap": (errors.counterfactual_error - errors.factual_error) / audit.loss_cap,
+        "gap_standard_error": errors.gap_standard_error / audit.loss_cap,
+        "verdict": along("check", {name: check.status for name, check in audit.checks.items()}),
+        "standing": along("bound", {name: bound.standing for name, bound in audit.bounds.items()}),
+        "gap_bound": along("bound", {name: bound.upper for name, bound in audit.bounds.items()}),
+        "interval_lower": audit.interval.lower,
+        "interval_upper": audit.interval.upper,
+        "dose_r2": audit.figures.get("treatment_r2_from_z", np.nan),
+        "tv_lower_bound": audit.figures["tv_lower_bound"],
+        "eigenvalue_sum": audit.figures.get("eigenvalue_sum", np.nan),
+    }
+
+
+study = Study(
+    "encoder_audit",
+    axes={
+        "scenario": ["confounders", "dose_only"],
+        "confounding": [0.0, 0.9, 0.998],
+        "form": ["default", "paper"],
+        "cs_weight": [0.0, 0.1, 1.0],
+        "seed": range(3),
+    },
+    measure=measure,
+    sections=[page.theorem, page.balance, page.gaps],
+    settings={
+        "rows": 500,
+        "audited_rows": 400,
+        "draws": 2000,
+        "paper_steps": 150,
+        "paper_learning_rate": 0.001,
+    },
+    quick={"confounding": [0.9, 0.998], "cs_weight": [0.0, 1.0], "seed": range(1)},
+    paired=["scenario", "form", "cs_weight"],
+    variables=page.VARIABLES,
+    title="Does the theory apply to trained encoders?",
+    introduction=page.INTRODUCTION,
+    glossary=page.GLOSSARY,
+)
+
+if __name__ == "__main__":
+    study.main()

@@ -1,0 +1,36 @@
+from dataclasses import replace
+
+import pytest
+
+from studies.encoder_audit import study
+from studies.pages.encoder_audit import balance, gaps, theorem
+
+SMALL = {
+    "scenario": ["confounders"],
+    "confounding": [0.9],
+    "cs_weight": [0.0, 1.0],
+    "seed": [0],
+    "audited_rows": 200,
+    "draws": 1000,
+    "paper_steps": 10,
+}
+
+
+@pytest.fixture(scope="module")
+def cube(tmp_path_factory):
+    return replace(study, quick=SMALL).run(tmp_path_factory.mktemp("run"), quick=True, jobs=1)
+
+
+def test_balancing_away_a_confounder_lowers_dependence_and_raises_the_error(cube):
+    assert (cube.status == "ok").all()
+    light, heavy = (cube.sel(form="default", cs_weight=weight).squeeze() for weight in (0, 1))
+    assert heavy.dose_r2 < light.dose_r2 - 0.3
+    assert heavy.root_mise > 1.5 * light.root_mise
+    assert "0 became more accurate" in balance(cube).findings[-1]
+
+
+def test_the_findings_follow_the_cube(cube):
+    assert "survive the audit for 0 of 4" in theorem(cube).findings[0]
+    granted = cube.assign(standing=cube.standing.where(False, "conditional"), gap=cube.gap * 0 + 9)
+    assert "survive the audit for 4 of 4" in theorem(granted).findings[0]
+    assert "exceeds such a bound for 4" in gaps(granted).findings[0]
