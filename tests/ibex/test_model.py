@@ -30,9 +30,7 @@ def test_a_penalty_that_would_remove_a_confounder_is_not_chosen(quick):
     model = quick(cs_weight=[3, 0], steps=200).fit(*drivers(500, confounders=True))
     assert model.selection_.chosen["cs_weight"] == 0
     assert model.held_out_rmse_ == model.selection_.trials.held_out_rmse.min()
-    assert "Chose encoder='linear', sparsity=0.0 and cs_weight=0.0 from 2" in str(
-        model.selection_
-    )
+    assert "Chose encoder='linear', sparsity=0.0 and cs_weight=0.0 from 2" in str(model.selection_)
 
 
 def test_the_deep_encoder_is_chosen_when_a_linear_one_is_too_narrow(quick):
