@@ -23,10 +23,10 @@ INTRODUCTION = [
 ]
 GLOSSARY = {
     **shared.TERMS,
-    "Full": f"{IBEX} as it is. Every other variant changes it in one way.",
+    "Full": f"{IBEX} as it is. Every other variant differs from it as its name says.",
     "Whitened CS": (
         "The CS penalty as this package's default has it. The paper's form, with kernels of width "
-        "1, can be lowered by shrinking the part of the representation that predicts the dose."
+        "1, has next to no gradient where the representation's rows lie much further apart."
     ),
     "Weights of Table 3": (
         "CS weight 0.01 and bottleneck weight 0.1, as the caption of that table has them. The "
@@ -46,17 +46,20 @@ def conclusion(cube: Dataset) -> Section:
             helped += [f"{each} in {METRICS[metric]}" for each in having(tests, "better")]
             harmed += [f"{each} in {METRICS[metric]}" for each in having(tests, "worse")]
         total, means = len(TABLE_3) * len(_PENALISED), runs.mean("seed")
-        with_and_without = listing(
-            f"{name} is {number(means[metric].sel(variant='full'))} with both and "
+        with_and_without = "; ".join(
+            f"{name} is {number(means[metric].sel(variant='full'))} with both penalties and "
             f"{number(means[metric].sel(variant='no penalty'))} with neither"
             for metric, name in METRICS.items()
         )
+        shift = runs.root_mise.sel(variant="full") - runs.root_mise.sel(variant="bottleneck only")
         findings += [
             "The paper's conclusion, that each penalty lowers the error, "
             f"{shared.held(len(helped), total)} on {title}. Against no penalty, {len(helped)} of "
             f"{total} comparisons show a significant gain{_which(helped)}, and {len(harmed)} a "
             f"significant loss{_which(harmed)}.",
             f"On {title}, {with_and_without}.",
+            f"On {title}, dropping the CS penalty alone moves √MISE by at most "
+            f"{number(abs(shift).max(), 2)}, at any seed.",
         ]
     return Section("The paper's conclusion", findings)
 
@@ -81,7 +84,7 @@ def variants(cube: Dataset) -> Section:
             Panel("", partial(shared.draw_seeds, values=runs[metric], label=label, key=IBEX))
             for metric, label in METRICS.items()
         ]
-        answer = f"On {title}, √MISE is lowest for the variant {shared.lowest(runs.root_mise)}"
+        answer = f"On {title}, √MISE is lowest for: {shared.lowest(runs.root_mise)}"
         charts.append(Chart(f"variants_{name}", answer, panels, shared.SEED_DOTS))
     caption = (
         "Two-sided paired t-tests over seeds. A difference is the variant's error less the full "

@@ -14,6 +14,7 @@ from studies.pages.common import PAPER
 from studies.pages.experiments import METRICS, SPREAD, each_benchmark, having, labels, lowest, only
 from studies.pages.paper_results import BASELINES, DATA_SETS, TABLES_1_AND_2, spelt
 from theorycheck.report import Chart, Panel, Section, Table, listing, number, span
+from theorycheck.sweep import settings_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,6 +61,26 @@ def conclusion(cube: Dataset) -> Section:
         f"The paper's conclusion, that IBEX beats every baseline, {shared.held(wins, len(places))} "
         f"here: {IBEX} has the lowest mean error in {wins} of {len(places)} comparisons. Its "
         f"places among {len(present) + 1} methods, by √MISE and by √PE, are: {spelt_out}.",
+    )
+
+
+def reproduction(cube: Dataset) -> Section:
+    """Only on the authors' own arrays can the size of an error be set against the paper's."""
+    if not settings_of(cube)["about"].get("news", {}).get("published"):
+        return Section("Reproduction")
+    means, parts = cube.sel(benchmark="news")[list(_HEADLINE)].mean("seed").to_pandas(), []
+    for metric in _HEADLINE:
+        paper = {
+            m: each[0] for m, each in TABLES_1_AND_2[metric, "news"].items() if m in means.index
+        }
+        below = sum(means[metric][method] < figure for method, figure in paper.items())
+        parts.append(f"{METRICS[metric]} is below the paper's for {below} of {len(paper)} methods")
+        if IBEX in paper:
+            parts[-1] += f" (IBEX: {number(means[metric][IBEX])}, against {paper[IBEX]})"
+    return Section(
+        "Reproduction",
+        f"On the authors' News arrays, {listing(parts)}. The authors' code takes PE from the "
+        "predicted outcome, where the paper's formula, used here, takes it from the true one.",
     )
 
 
@@ -213,15 +234,13 @@ def _draw(ax: Axes, values: DataArray, metric: str, name: str) -> None:
     figures = [paper.get(method, [np.nan])[0] for method in labels(values, "method")]
     label = "The paper's figure, on its own data"
     ax.plot(figures, range(len(figures)), "o", color="0.3", fillstyle="none", label=label)
-    ax.set_xscale("symlog", linthresh=1)
-    ticks = [tick for tick in (0, 0.5, 1, 2, 5, 10, 20) if tick <= ax.get_xlim()[1]]
-    ax.set_xticks(ticks)
-    ax.set_xlim(left=max(ax.get_xlim()[0], -0.05, 0.8 * float(values.min()) - 0.3))
+    ax.set_xscale("log" if values.min() > 0 else "linear")
 
 
 SECTIONS: list[Callable[[Dataset], Section]] = [
     conclusion,
     shared.setting,
+    reproduction,
     partial(single_models, metric="root_mise"),
     partial(single_models, metric="root_pe"),
     ensembles,

@@ -79,7 +79,7 @@ def mean_and_spread(values: DataArray) -> str | None:
     seen = values.values[~np.isnan(values.values)]
     if not seen.size:
         return None
-    decimals = 2 if seen.mean() >= 0.2 else 3
+    decimals = 2 if seen.mean() >= 0.1 else 3
     spread = f" ± {seen.std(ddof=1):.{decimals}f}" if seen.size > 1 else ""
     return f"{seen.mean():.{decimals}f}{spread}"
 
@@ -136,7 +136,7 @@ def draw_seeds(ax: Axes, values: DataArray, label: str, key: str | None = None) 
         ax.plot(seeds, np.full(len(seeds), row), ".", color=ink, alpha=0.35)
         ax.plot(seeds.mean(), row, "D", color=ink, markersize=5, markeredgecolor="white")
     ax.set_yticks(range(len(table)), [str(name).rpartition(":")[2] for name in table.index])
-    ax.set(ylim=(len(table) - 0.4, -0.6), xlabel=f"{label} ({OUTCOME})")
+    ax.set(ylim=(len(table) - 0.4, -0.6), xlabel=f"{label}\n({OUTCOME})")
 
 
 def setting(cube: Dataset, own_assignment: bool = False) -> Section:
@@ -148,16 +148,27 @@ def setting(cube: Dataset, own_assignment: bool = False) -> Section:
     if others:
         findings.append(
             f"The figures for {listing(titles[name] for name in others)} are not a reproduction: "
-            f"they come from other data than the paper's for "
+            f"the covariates or doses are not those of the paper's "
             f"{listing(DATA_SETS[name] for name in others)}. Compare the order of the results with "
             "the paper's, and not their size."
+        )
+    findings += [
+        f"On {titles[name]} every unit's best doses lie between 0.2 and 0.25. So the covariates "
+        "say little about the dose, and a balance penalty has little to remove."
+        for name in about
+        if about[name]["doses"] == 2
+    ]
+    if _steps(cube):
+        findings.append(
+            f"A single network trains for few steps here: {_steps(cube)}. The paper trains wider "
+            "ones for 3,000 epochs, and longer training may change these findings."
         )
     if budget < 1:
         findings.append(
             f"Networks had {budget:.0%} of the usual training, so this is only a trial."
         )
     described = [f"{titles[name]}: {_data(about[name], own_assignment)}" for name in about]
-    return Section("Data and fairness", findings, method=[*described, *_rules(cube)])
+    return Section("Data and fairness", findings, method=[*described, *_rules()])
 
 
 def _data(about: dict[str, Any], own_assignment: bool) -> str:
@@ -173,19 +184,22 @@ def _data(about: dict[str, Any], own_assignment: bool) -> str:
     return f"{about['description']}.{doses}{types * (about['types'] > 1)}"
 
 
-def _rules(cube: Dataset) -> list[str]:
+def _steps(cube: Dataset) -> str:
     steps = []
     for _, title, runs in each_benchmark(cube):
         if "method" in runs.dims:
             runs = only(runs, [m for m in labels(runs, "method") if "-ensemble" not in m])
         if runs.steps.notnull().any():
             steps.append(f"{span(runs.steps)} on {title}")
+    return listing(steps) if steps else ""
+
+
+def _rules() -> list[str]:
     return [
         "For a seed, every model gets the same training rows and the same test units. A fifth of "
         "the training rows, the same fifth, validates it. Test units have no say in any choice.",
-        f"Every single network has the same number of AdamW steps ({listing(steps)}), both phases "
+        "On a benchmark, every single network has the same number of AdamW steps, both phases "
         f"together where there are two. It is trained at the learning rates {RATES[0]} and "
         f"{RATES[1]}, and validation error picks the rate and one of 25 checkpoints. The "
-        "penalties' weights are not tuned. The paper trains wider networks for 3,000 epochs, so "
-        "this is a comparison at a small budget, which --budget raises.",
+        "penalties' weights are not tuned. --budget lengthens the training.",
     ]

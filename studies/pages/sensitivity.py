@@ -46,11 +46,11 @@ PAPER_SAYS = {
 def conclusion(cube: Dataset) -> Section:
     findings, rows = [], []
     for _, title, runs in each_benchmark(cube):
-        agreed = 0
+        agreed = found = 0
         for (parameter, metric), moves in PAPER_SAYS.items():
             values = runs[metric].sel(parameter=parameter)
             agrees = bool(_changes(values)) == moves
-            agreed += agrees
+            agreed, found = agreed + agrees, found + (agrees and moves)
             rows.append(
                 {
                     "benchmark": title,
@@ -65,7 +65,8 @@ def conclusion(cube: Dataset) -> Section:
             "The paper concludes that both penalties move √PE, that only the CS weight moves "
             f"√MISE, and that the log-determinant moves neither. On {title} this "
             f"{shared.held(agreed, len(PAPER_SAYS))}: {agreed} of its {len(PAPER_SAYS)} statements "
-            "agree with paired tests against a weight of 0."
+            f"agree with paired tests against a weight of 0, which find {found} of the "
+            f"{sum(PAPER_SAYS.values())} effects that it reports."
         )
     caption = (
         "Paired t-tests of each weight against 0, with Holm's correction over the weights. With "

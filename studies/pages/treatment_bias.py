@@ -55,11 +55,16 @@ def conclusion(cube: Dataset) -> Section:
             rows += shared.rows_of_tests(tests, "method", benchmark=title, metric=METRICS[metric])
             wins.append(shared.is_lowest(values, IBEX))
             first, *_, last = map(number, only(runs[metric], IBEX).mean("seed"))
+            resolved = [
+                f"{method} is {verdict}"
+                for verdict in ("better", "worse")
+                for method in having(tests, verdict)
+            ]
             findings.append(
                 f"On {title}, the {METRICS[metric]} of {IBEX} goes from {first} without bias to "
-                f"{last} at bias {strongest:g}. There the lowest is that of {lowest(values)}; "
-                f"significantly below {IBEX}: {listing(having(tests, 'better'))}; significantly "
-                f"above: {listing(having(tests, 'worse'))}."
+                f"{last} at bias {strongest:g}. There the lowest is that of {lowest(values)}. "
+                f"In paired tests against {IBEX}, "
+                f"{listing(resolved) if resolved else 'no difference is significant'}."
             )
     verdict = (
         "The paper's conclusion, that IBEX keeps the lowest errors under strong bias, "
