@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -87,16 +88,17 @@ def equation_26() -> Iterator[Row]:
 def permutations() -> Iterator[Row]:
     from hyppo.independence import Hsic
 
+    warnings.filterwarnings("ignore", "The number of replications is low")
     for doses, target in ((1, 100), (2, 25)):
         z, t = sample(2000, 128, doses)
         ours, test = timed(partial(tc.independence_test, z, t), 2)
         Hsic().test(z[:50], t[:50], reps=2, auto=False)  # compiles its kernels
         # Its time is linear in the permutations, so two short runs give the time of 999.
         (few, _), (more, peer) = (
-            timed(partial(Hsic().test, z, t, reps=reps, auto=False), 1) for reps in (10, 60)
+            timed(partial(Hsic().test, z, t, reps=reps, auto=False), 1) for reps in (5, 45)
         )
         assert test.p_value < 0.05 and peer.pvalue < 0.05
-        theirs = more + (more - few) / 50 * (999 - 60)
+        theirs = more + (more - few) / 40 * (999 - 45)
         yield faster(f"999 permutations, 2,000 × 128, d_t = {doses}", ours, theirs, "hyppo", target)
 
 

@@ -20,7 +20,7 @@ def as_floats(values: Any, name: str) -> FloatArray:
         raw = np.ma.asarray(values)
         if raw.dtype.kind in "cmM":
             raise TypeError(f"its type is {raw.dtype}")
-        array = np.asarray(raw.astype(np.float64, copy=False).filled(np.nan))
+        array = np.asarray(np.ma.filled(raw.astype(np.float64, copy=False), np.nan))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
     finite = np.isfinite(array)

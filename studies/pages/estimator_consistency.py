@@ -73,7 +73,7 @@ def against_bandwidth(cube: Dataset) -> Section:
             limit = float(runs.limit.sel(estimator=name).mean())
             ax.axhline(limit, color=colour(_key(name)), linestyle=":", linewidth=1)
         truth = float(runs.truth.sel(estimator="median").mean())
-        ax.axhline(truth, label="True CS", **line_style("truth") | {"marker": ""})
+        ax.axhline(truth, label="True CS", color=colour("truth"))
         ax.set(xscale="log", xlabel="rows", ylabel="CS (nats)")
 
     return Section(

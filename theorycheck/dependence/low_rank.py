@@ -41,13 +41,12 @@ def low_rank_cs(gram_z: Gram, gram_t: Gram) -> tuple[float, float] | None:
     if max(z.shape[1], t.shape[1]) > _MAX_DIMS:
         return None
     of_z, of_t = _Features(z), _Features(t)
-    moments, missed = np.float64(0), np.zeros(2)
+    means, missed = np.zeros(()), np.zeros(2)
     for start in range(0, len(z), _CHUNK):
         (f, lost_z), (g, lost_t) = of_z(z[start : start + _CHUNK]), of_t(t[start : start + _CHUNK])
-        moments += f.T @ g / len(z)
+        means = means + f.T @ g / len(z)
         missed += lost_z / len(z), lost_t / len(z)
 
-    means = np.asarray(moments)
     mean_f, mean_g, mixed = means[1:, 0], means[0, 1:], means[1:, 1:]
     terms = np.array([(mixed**2).sum(), mean_f @ mean_f, mean_g @ mean_g, mean_f @ mixed @ mean_g])
     powers = np.array([1, 1, 1, -2])

@@ -14,7 +14,7 @@ from theorycheck.results import PermutationTest
 
 _MAX_RANK = 256  # about where a factor stops being cheaper than the kernel itself
 _BATCH_VALUES = 4_000_000
-_TOLERANCE = 1e-7
+_TOLERANCE = 1e-6
 _TIE = 1e-11
 
 

@@ -103,7 +103,7 @@ class JointGaussian:
         return f"JointGaussian({' '.join(cov.split())}, treatment_dims={self.treatment_dims})"
 
 
-def _root_odds(covariances: FloatArray, split: int) -> FloatArray:
+def _root_odds(covariances: FloatArray, split: int) -> np.ndarray:
     """ρ/√(1 − ρ²), which unlike ρ itself is accurate at both ends of (0, 1)."""
     of_t = checked_cholesky(covariances)[:, split:]
     explained = np.linalg.solve(of_t[..., split:], of_t[..., :split])
