@@ -32,7 +32,7 @@ GLOSSARY = {
         "One network of this package's own design: a linear encoder, a deeper head, a light "
         "bottleneck and no CS penalty."
     ),
-    "IBEX-ensemble": "This package's default: five fold networks, of the best of four designs.",
+    "IBEX-ensemble": "This package's default at this study's steps: five networks, one a fold.",
     "MLP-ensemble": "Five fold perceptrons of width 160, at the best of four learning rates.",
     **shared.CONSTANT_TERM,
 }
@@ -140,7 +140,7 @@ def ensembles(cube: Dataset) -> Section:
         seconds = [number(each, 2) for each in pair.cpu_seconds.median("seed")]
         findings.append(
             f"On {title}, the default IBEX ensemble beside the MLP ensemble has {listing(parts)}, "
-            f"for {seconds[0]} and {seconds[1]} CPU seconds."
+            f"for {seconds[0]} and {seconds[1]} CPU seconds. Both train for {span(pair.steps)} steps."
         )
     steps = listing(
         f"{span(only(runs.steps, ibex))} on {title}" for _, title, runs in each_benchmark(cube)
