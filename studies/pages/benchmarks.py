@@ -140,7 +140,8 @@ def ensembles(cube: Dataset) -> Section:
         seconds = [number(each, 2) for each in pair.cpu_seconds.median("seed")]
         findings.append(
             f"On {title}, the default IBEX ensemble beside the MLP ensemble has {listing(parts)}, "
-            f"for {seconds[0]} and {seconds[1]} CPU seconds. Both train for {span(pair.steps)} steps."
+            f"for {seconds[0]} and {seconds[1]} CPU seconds. "
+            f"Both train for {span(pair.steps)} steps."
         )
     steps = listing(
         f"{span(only(runs.steps, ibex))} on {title}" for _, title, runs in each_benchmark(cube)
