@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
 
-from theorycheck.arrays import FloatArray, IntArray, as_floats
+from theorycheck.arrays import BoolArray, FloatArray, IntArray, as_floats
 from theorycheck.tables.values import mostly, refuse
 
 MAX_CATEGORIES = 500
@@ -178,6 +178,14 @@ class CovariateCoding:
             features[:, start : start + block.shape[1]] = block
             start += block.shape[1]
         return features
+
+    def has_known_categories(self, table: pd.DataFrame) -> BoolArray:
+        """For each row, whether training saw every one of its categories."""
+        known = np.ones(len(table), dtype=bool)
+        for name, coded in self.columns.items():
+            if isinstance(coded, _TextColumn):
+                known &= level_codes(table[name], coded.levels) >= 0
+        return known
 
     def to_json(self) -> dict[str, Any]:
         return {name: asdict(coded) for name, coded in self.columns.items()}

@@ -155,3 +155,14 @@ def test_bad_input_is_named(rng):
         tc.overlap(x, t, [None, *"a" * 49])
     with pytest.raises(ValueError, match="x must have 1 columns"):
         tc.overlap(x, t).supported(np.zeros((3, 2)), t[:3])
+
+
+@pytest.mark.parametrize("shift", [1, 3])
+def test_a_dose_that_follows_a_category_alone_is_supported_as_often_as_any(shift):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"sex": rng.choice(["F", "M"], 2600), "age": rng.normal(size=2600)})
+    t = shift * (x.sex == "M") + rng.normal(size=2600)
+    overlap = tc.overlap(x[:600], t[:600])
+    assert overlap.supported(x[600:], t[600:]).mean() > 0.96
+    unseen = pd.DataFrame({"sex": ["f", "female"], "age": 0.0})
+    assert overlap.supported(unseen, [0.0, 0.0]).tolist() == [True, False]

@@ -12,6 +12,7 @@ from theorycheck.regression.model import LOG_SCALE, Regression
 
 USUAL_MASS = 0.99
 _RESOLUTION = 1e-3  # gives a width even to a dose that the covariates fix exactly
+_LINK_LEVELS = [0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1]
 _GRID = np.linspace(-12, 12, 481)
 _STEP = _GRID[1] - _GRID[0]
 _NORMAL = np.exp(-(_GRID**2) / 2) / np.sqrt(2 * np.pi)
@@ -61,14 +62,27 @@ def _normal_score_warp(ordered: FloatArray) -> Polyline | None:
     return Polyline(knots, scores)
 
 
+def _straight(index: FloatArray) -> Polyline:
+    ends = np.array([-1, 1]) * (np.abs(index).max() + 10)
+    return Polyline(ends, ends)
+
+
+def _mirrors_its_row(held_out: FloatArray, fitted: FloatArray) -> bool:
+    """Whether predictions cluster so tightly, as by category, that leaving a row out orders them.
+
+    A curve fitted to such held-out predictions would decode each row's own noise.
+    """
+    closest = np.diff(np.quantile(fitted, _LINK_LEVELS)).min()
+    return bool(closest < 4 * (held_out - fitted).std())
+
+
 def _link(index: FloatArray, target: FloatArray) -> Polyline:
     """The target's mean against its held-out prediction, where that is clearly not straight."""
-    rows, reach = len(index), np.abs(index).max() + 10
-    straight = Polyline(np.array([-reach, reach]), np.array([-reach, reach]))
+    rows, straight = len(index), _straight(index)
     error = ((target - index) ** 2).sum()
     if rows < 100 or error > 0.9 * rows * target.var():
         return straight
-    knots = np.unique(np.quantile(index, [0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1]))
+    knots = np.unique(np.quantile(index, _LINK_LEVELS))
     basis = np.column_stack([np.interp(index, knots, unit) for unit in np.eye(len(knots))])
     values = np.linalg.lstsq(basis, target)[0].astype(float)
     gain = error - ((target - basis @ values) ** 2).sum()
@@ -124,10 +138,12 @@ class Spread:
     ) -> tuple[Self, float]:
         warped = warp(dose)
         location, index = Regression.fit(x, warped, extra=earlier)
-        link = _link(index, warped)
+        fitted, of_earlier = location.of(x), earlier @ location.extra_coefficients
+        mirrors = _mirrors_its_row(index, fitted + of_earlier)
+        link = _straight(index) if mirrors else _link(index, warped)
         residual = warped - link(index)
         # The spread often follows the mean, so that is one of the scale's covariates.
-        own_index = _informative(index - earlier @ location.extra_coefficients, location.of(x))
+        own_index = fitted if mirrors else _informative(index - of_earlier, fitted)
         size = np.maximum(np.abs(residual), _RESOLUTION)
         log_scale, held_out = Regression.fit(
             np.column_stack([x, own_index]), size / size.mean(), LOG_SCALE, earlier

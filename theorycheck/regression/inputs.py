@@ -100,6 +100,7 @@ class Inputs:
         else:
             table = self.summary.of(self.coding.transform(x, np.float32))
         is_familiar = ((self.familiar[0] <= table) & (table <= self.familiar[1])).all(axis=1)
+        is_familiar &= self.coding.has_known_categories(x)
         return (np.clip(table, *self.fences) - self.centre) / self.scale, is_familiar
 
     def _named(self, x: Any) -> pd.DataFrame:
