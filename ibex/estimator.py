@@ -116,7 +116,7 @@ class DoseResponseRegressor(RegressorMixin, BaseEstimator, ABC):
         device, options, sizes = as_device(self.device), self._options(), self.coding_.sizes
         rows = Rows(*(torch.as_tensor(part, dtype=torch.float32, device=device) for part in coded))
         fold_seed, weight_seed, batch_seed = as_seeds(self.random_state, 3)
-        held_out = self._deal(fingerprint(*coded), fold_seed, choosing=trial_count(options) > 1)
+        held_out = self._deal(coded, fold_seed, choosing=trial_count(options) > 1)
         schedule = self._schedule(len(table) - max(map(len, held_out)))
 
         # Every candidate gets the same folds, seeds and batches, so their errors are paired.
@@ -133,14 +133,15 @@ class DoseResponseRegressor(RegressorMixin, BaseEstimator, ABC):
         self.history_, self.held_out_rmse_ = best.history, scale * best.held_out_error**0.5
         return Ensemble(best.network.cpu().double().eval(), len(held_out), mean, scale)
 
-    def _deal(self, fingerprints: FloatArray, seed: int, choosing: bool) -> list[IntArray]:
+    def _deal(self, coded: list[FloatArray], seed: int, choosing: bool) -> list[IntArray]:
         folds = as_count(self.folds, "folds")
         members = folds if self.members is None else as_count(self.members, "members")
         if members > folds:
             raise ValueError(f"members={members} cannot exceed folds={folds}")
         if folds == 1 and choosing:
             raise ValueError("folds=1 holds out no rows, so no setting can be 'auto' or a list")
-        self.folds_ = Folds.deal(fingerprints, folds, np.random.default_rng(seed))
+        inputs, fingerprints = fingerprint(*coded[:-1]), fingerprint(*coded)
+        self.folds_ = Folds.deal(inputs, fingerprints, folds, np.random.default_rng(seed))
         return [self.folds_.unseen_by(member, fingerprints) for member in range(members)]
 
     def _schedule(self, rows: int) -> Schedule:

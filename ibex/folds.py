@@ -11,6 +11,7 @@ from theorycheck.arrays import FloatArray, IntArray
 NEW = -1
 # Wide enough to recognise a row that has been through single precision, as in a Stata file.
 TOLERANCE = 1e-5
+_COINCIDING = 0.98
 
 
 def fingerprint(*parts: FloatArray) -> FloatArray:
@@ -32,18 +33,28 @@ class Folds:
     labels: IntArray
 
     @classmethod
-    def deal(cls, fingerprints: FloatArray, folds: int, rng: np.random.Generator) -> Self:
-        """Deal rows at random. Copies of a row share a fold, or none would truly be held out."""
-        distinct = pd.unique(fingerprints)
-        if len(distinct) < folds:
-            raise ValueError(f"folds={folds} needs as many distinct rows, not {len(distinct)}")
-        order = np.argsort(distinct)
-        return cls(distinct[order], (rng.permutation(len(distinct)) % folds)[order])
+    def deal(
+        cls, inputs: FloatArray, fingerprints: FloatArray, folds: int, rng: np.random.Generator
+    ) -> Self:
+        """Deal rows at random, given their fingerprints without and with the outcome.
+
+        Copies of a row share a fold, or none would truly be held out. But where equal inputs often
+        come with different outcomes, equal rows are separate units that coincide. Keeping those
+        together would make the folds depend on the outcome.
+        """
+        units = pd.unique(fingerprints)
+        if len(pd.unique(inputs)) < _COINCIDING * len(units):
+            units = fingerprints
+        if len(units) < folds:
+            raise ValueError(f"folds={folds} needs as many distinct rows, not {len(units)}")
+        order = np.argsort(units, kind="stable")
+        return cls(units[order], (rng.permutation(len(units)) % folds)[order])
 
     def unseen_by(self, member: int, fingerprints: FloatArray) -> IntArray:
         """Positions of the rows that are new, or that were held out from this member."""
-        nearest = pd.Index(self.fingerprints).get_indexer(
-            fingerprints, method="nearest", tolerance=TOLERANCE
-        )
-        held_out = (self.labels[nearest] == member) & self.labels.any()
+        known, first, counts = np.unique(self.fingerprints, return_index=True, return_counts=True)
+        nearest = pd.Index(known).get_indexer(fingerprints, method="nearest", tolerance=TOLERANCE)
+        # Rows that coincide take their labels in turn.
+        turn = pd.Series(nearest).groupby(nearest).cumcount().to_numpy() % counts[nearest]
+        held_out = (self.labels[first[nearest] + turn] == member) & self.labels.any()
         return np.flatnonzero((nearest == NEW) | held_out)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 from sklearn.ensemble import ExtraTreesRegressor
@@ -122,3 +123,14 @@ def test_parts_can_be_left_out(quick, parabola, change):
 def test_a_bad_setting_is_named(quick, parabola, setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         quick("dose", **setting).fit(*parabola)
+
+
+def test_units_that_coincide_are_dealt_apart_so_that_discrete_data_can_be_learnt():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"sex": rng.choice(["F", "M"], 2000), "mg": rng.integers(0, 5, 2000)})
+    y = 1.0 * (rng.random(2000) < 0.05 + 0.2 * table.mg + 0.1 * (table.sex == "M"))
+    model = IBEX("mg", encoder="linear", sparsity=0, cs_weight=0, steps=150).fit(table, y)
+    assert model.effect(table, 0, 4).mean() == pytest.approx(0.8, abs=0.06)
+    unseen = model.unseen_rows(table, y)
+    assert sorted(np.concatenate(unseen)) == list(range(2000))
+    assert [len(rows) for rows in unseen] == [400] * 5
