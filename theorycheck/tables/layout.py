@@ -11,9 +11,10 @@ import pyarrow as pa
 from theorycheck.tables.values import MISSING, NUMBER, TEXT
 
 LOOKAHEAD_ROWS = 100
+_SUMMARY_ROWS = 5
 _CELLS_PER_BLOCK = 1_000_000
 _NUMBER = re.compile("|".join(NUMBER.values()))
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|median):?", re.IGNORECASE)
 
 
 class _Row(NamedTuple):
@@ -101,10 +102,12 @@ def _without_footer(rows: Iterable[_Row], header: _Row) -> Iterator[_Row]:
 
 def _refuse_summary(cells: pd.DataFrame) -> None:
     """A closing row of totals would pass for a unit. A rating of "average" recurs, and is data."""
-    labels = cells.iloc[:, 0].str.strip()
-    label = labels.iloc[-1]
-    if _SUMMARY.fullmatch(label) and (labels == label).sum() == 1 < len(labels):
-        raise ValueError(f"row {cells.index[-1]} ({label!r}) summarises the other rows; delete it")
+    for number, row in cells.iloc[1:].tail(_SUMMARY_ROWS).iterrows():
+        at, label = next(
+            ((at, cell.strip()) for at, cell in enumerate(row) if cell.strip()), (0, "")
+        )
+        if _SUMMARY.fullmatch(label) and (cells.iloc[:, at].str.strip() == label).sum() == 1:
+            raise ValueError(f"row {number} ({label!r}) summarises the other rows; delete it")
 
 
 def _blocks(rows: Iterator[_Row], width: int) -> Iterator[pa.Table]:

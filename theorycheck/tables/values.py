@@ -146,6 +146,8 @@ def _dates(given: pd.Series) -> pd.Series | None:
             given[either_way], format="mixed", dayfirst=True, errors="coerce", utc=True
         )
     refuse(given, dates.isna(), "which is not a date")
+    guessed_century = ~given.str.contains(r"\d{4}") & (dates > pd.Timestamp.now("UTC"))
+    refuse(given, guessed_century, "whose century is unclear. Write dates as 1945-01-31.")
     return dates.dt.tz_localize(None)
 
 

@@ -173,3 +173,18 @@ def test_incomplete_rows_are_dropped_and_counted(saved):
 )
 def test_real_tables(shared_data, name, shape):
     assert tc.read_table(shared_data / name).shape == shape
+
+
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        ("Mean,2,3,\nSD,1,1,", "'Mean'.*summarises"),
+        (",Total,6,", "'Total'.*summarises"),
+        ("c,3,4,31/01/65", "century is unclear"),
+    ],
+)
+def test_summary_rows_and_unclear_centuries_are_named(tmp_path, ending, message):
+    path = tmp_path / "table.csv"
+    path.write_text(f"id,dose,y,born\na,1,2,28/02/80\nb,2,3,15/03/91\n{ending}\n")
+    with pytest.raises(ValueError, match=message):
+        tc.read_table(path)
