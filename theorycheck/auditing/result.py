@@ -92,8 +92,12 @@ def check_folder(folder: Path) -> None:
     """An audit may replace an earlier audit, and nothing else."""
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file, not a folder")
-    taken = [name for name in ("index.html", "cube.nc", "audit.txt") if (folder / name).exists()]
-    if taken and not (folder / "audit.json").exists():
+    paths = [folder / name for name in ("index.html", "audit.json", "cube.nc", "audit.txt")]
+    held = {path.name: path.read_bytes() for path in paths if path.exists()}
+    # An empty file may be the shell's, waiting for this very audit.
+    taken = [name for name, content in held.items() if content]
+    mark = IGNORABILITY.encode()
+    if taken and not (mark in held.get("audit.json", b"") and mark in held.get("index.html", mark)):
         raise ValueError(f"{folder} holds a {taken[0]} that is not an audit's; use another folder")
 
 

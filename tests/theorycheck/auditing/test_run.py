@@ -153,6 +153,10 @@ def test_two_audits_share_a_page_and_no_other_page_is_replaced(gaussian, tmp_pat
     with pytest.raises(ValueError, match="not an audit's"):
         gaussian.save(tmp_path)
     assert page.read_text().count("The six checks") == 2
+    (tmp_path / "audit.json").touch()
+    with pytest.raises(ValueError, match="not an audit's"):
+        gaussian.save(tmp_path)
+    assert gaussian.save(tmp_path / "again") == gaussian.save(tmp_path / "again")
 
 
 @pytest.mark.parametrize(
