@@ -124,8 +124,8 @@ def balance(cube: Dataset) -> Section:
     balanced = heaviest.dose_r2 < lightest.dose_r2 - 0.1
     better = int((balanced & (ratio < 1)).sum())
     title = (
-        f"Of {int(balanced.sum())} encoders that the penalty made clearly more balanced, "
-        f"{better} became more accurate"
+        f"Of {int(balanced.sum())} encoders that the heaviest penalty made clearly more "
+        f"balanced, {better} became more accurate"
     )
     findings.append(f"{title}. Clearly means that the dose's R² fell by more than 0.1.")
 
