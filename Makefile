@@ -28,4 +28,5 @@ bench: install
 	$(BIN)/python -m benchmarks.scaling
 
 api: install
-	$(BIN)/pdoc --docformat google --output-directory site theorycheck ibex ibex.baselines
+	$(BIN)/pdoc --docformat google --output-directory site theorycheck theorycheck.claims.families \
+		theorycheck.risk theorycheck.tables ibex ibex.baselines ibex.benchmarks ibex.estimator
