@@ -15,13 +15,12 @@ from ibex.coding import TableCoding
 from ibex.ensemble import Ensemble
 from theorycheck.arrays import FloatArray, IntArray
 from theorycheck.auditing import Audit, audit_representation
+from theorycheck.auditing.folder import write_audit
 from theorycheck.auditing.page import GLOSSARY, audit_sections
-from theorycheck.auditing.result import FORMAT_VERSION, IGNORABILITY, check_folder
-from theorycheck.files import write_text
+from theorycheck.auditing.result import FORMAT_VERSION, IGNORABILITY
 from theorycheck.report import Page, Section, Table
 from theorycheck.results import Check
 from theorycheck.support import MIN_ROWS
-from theorycheck.sweep.cube import save_cube
 
 _GRAVEST_FIRST = ("fails", "undetermined", "not_rejected", "holds")
 
@@ -86,11 +85,6 @@ class EnsembleAudit:
 
     def save(self, folder: str | Path) -> Path:
         """Write audit.txt, audit.json, cube.nc and index.html, and return the page's path."""
-        folder = Path(folder)
-        check_folder(folder)
-        write_text(folder / "audit.json", json.dumps(self.to_json(), indent=2) + "\n")
-        write_text(folder / "audit.txt", f"{self}\n")
-        save_cube(self.to_xarray(), folder / "cube.nc")
         details = [
             replace(section, title=f"Member {at}: {section.title.lower()}", findings=(), method=())
             for at, member in enumerate(self.members)
@@ -99,7 +93,7 @@ class EnsembleAudit:
         introduction = "Do the conditions of the counterfactual error bounds hold for this model?"
         sections = [self.section(), *details]
         page = Page("Audit of a model", [introduction], sections, [IGNORABILITY], GLOSSARY)
-        return page.save(folder, companions=False)
+        return write_audit(self, page, Path(folder))
 
     def _by_member(self) -> pd.DataFrame:
         columns = {f"Member {at}": _verdicts(member) for at, member in enumerate(self.members)}

@@ -179,7 +179,7 @@ def audit(
     """
     from ibex.analysis.files import read_for_audit
     from ibex.state import load
-    from theorycheck.auditing.result import check_folder
+    from theorycheck.auditing.folder import check_folder
     from theorycheck.tables import open_table
 
     if out is not None:

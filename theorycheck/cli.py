@@ -65,7 +65,7 @@ def audit(
     json
         Print JSON instead of text.
     """
-    from theorycheck.auditing.result import check_folder
+    from theorycheck.auditing.folder import check_folder
     from theorycheck.auditing.table import audit_table
     from theorycheck.tables import open_table
 

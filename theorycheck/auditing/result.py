@@ -1,6 +1,5 @@
 """An audit's results, as text, JSON, a cube and a page."""
 
-import json
 import math
 import textwrap
 from dataclasses import asdict, dataclass
@@ -9,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from theorycheck.auditing.losses import ErrorInterval
 from theorycheck.auditing.standing import BoundStanding
-from theorycheck.files import write_text
 from theorycheck.results import Check
 from theorycheck.support import Overlap
 
@@ -77,28 +75,10 @@ class Audit:
 
     def save(self, folder: str | Path) -> Path:
         """Write audit.txt, audit.json, cube.nc and index.html, and return the page's path."""
+        from theorycheck.auditing.folder import write_audit
         from theorycheck.auditing.page import audit_page
-        from theorycheck.sweep.cube import save_cube
 
-        folder = Path(folder)
-        check_folder(folder)
-        write_text(folder / "audit.json", json.dumps(self.to_json(), indent=2) + "\n")
-        write_text(folder / "audit.txt", f"{self}\n")
-        save_cube(self.to_xarray(), folder / "cube.nc")
-        return audit_page(self).save(folder, companions=False)
-
-
-def check_folder(folder: Path) -> None:
-    """An audit may replace an earlier audit, and nothing else."""
-    if folder.exists() and not folder.is_dir():
-        raise ValueError(f"{folder} is a file, not a folder")
-    paths = [folder / name for name in ("index.html", "audit.json", "cube.nc", "audit.txt")]
-    held = {path.name: path.read_bytes() for path in paths if path.exists()}
-    # An empty file may be the shell's, waiting for this very audit.
-    taken = [name for name, content in held.items() if content]
-    mark = IGNORABILITY.encode()
-    if taken and not (mark in held.get("audit.json", b"") and mark in held.get("index.html", mark)):
-        raise ValueError(f"{folder} holds a {taken[0]} that is not an audit's; use another folder")
+        return write_audit(self, audit_page(self), Path(folder))
 
 
 def _finite(value: Any) -> Any:
