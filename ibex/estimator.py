@@ -25,7 +25,7 @@ from ibex.settings import as_device, as_seeds, as_weight, is_auto
 from ibex.state import register, state_of
 from ibex.storage import write_model
 from ibex.surfaces import as_grid, labelled_surface
-from ibex.training import Network, Rows, Schedule, Sizes, Trained, train
+from ibex.training import Network, Rows, Schedule, Sizes, Trained, train, usual_steps
 from ibex.treatments import Treatments
 from theorycheck.arrays import BoolArray, FloatArray, IntArray, as_count, as_vector, common_rows
 from theorycheck.covariates import as_table
@@ -148,7 +148,7 @@ class DoseResponseRegressor(RegressorMixin, BaseEstimator, ABC):
         size = (64 if rows < 1000 else 128) if is_auto(self.batch_size) else self.batch_size
         size = min(rows, as_count(size, "batch_size", minimum=2))
         if self.epochs is None:
-            steps = min(max(rows, 400), 3000) if is_auto(self.steps) else self.steps
+            steps = usual_steps(rows) if is_auto(self.steps) else self.steps
         elif is_auto(self.steps):
             steps = as_count(self.epochs, "epochs") * math.ceil(rows / size)
         else:

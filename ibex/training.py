@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -57,6 +57,11 @@ class Network(nn.Module):
         return {"squared_error": squared_error, **self.penalties(z, batch.t)}
 
 
+def usual_steps(rows: int) -> int:
+    """The default length of training, for a network that learns from this many rows."""
+    return min(max(rows, 400), 3000)
+
+
 @dataclass(frozen=True)
 class Schedule:
     """How long and how fast to train.
@@ -106,10 +111,9 @@ def train(
     The checkpoint with the least held-out error is kept. It is one step for all members, so that
     a member's own held-out rows have next to no say in its weights.
     """
-    optimiser = torch.optim.AdamW(
-        network.parameters(), weight_decay=schedule.weight_decay, fused=True
-    )
     average = copy.deepcopy(network) if schedule.anneal else network
+    weights, averaged = list(network.parameters()), list(average.parameters())
+    optimiser = torch.optim.AdamW(weights, weight_decay=schedule.weight_decay, fused=True)
     batches = _batches(len(rows.y), held_out, schedule.batch_size, np.random.default_rng(seed))
     checkpoints = schedule.checkpoints
     recent, history, best = [], [], None
@@ -120,10 +124,10 @@ def train(
         terms.sum().backward()
         optimiser.param_groups[0]["lr"] = schedule.rate(step)
         if schedule.anneal:
-            _clip_each_member(network)
+            _clip_each_member(weights)
         optimiser.step()
         if schedule.anneal:
-            _move_towards(average, network, share=min(1.0, 10 / step))
+            _move_towards(averaged, weights, share=min(1.0, 10 / step))
         recent.append(terms.detach())
         if step not in checkpoints:
             continue
@@ -154,17 +158,16 @@ def _batches(
     return map(np.stack, zip(*map(epochs, training), strict=True))
 
 
-def _clip_each_member(network: Network, limit: float = 1.0) -> None:
-    gradients = [weight.grad for weight in network.parameters() if weight.grad is not None]
+def _clip_each_member(weights: Sequence[Tensor], limit: float = 1.0) -> None:
+    gradients = [weight.grad for weight in weights if weight.grad is not None]
     norm = torch.cat([gradient.flatten(1) for gradient in gradients], dim=1).norm(dim=1)
     factor = (limit / norm).clamp(max=1.0)[:, None]
     for gradient in gradients:
         gradient.view(len(factor), -1).mul_(factor)
 
 
-def _move_towards(average: Network, network: Network, share: float) -> None:
-    update = torch.optim.swa_utils.get_ema_multi_avg_fn(decay=1 - share)
-    update(list(average.parameters()), list(network.parameters()), 0)
+def _move_towards(averaged: Sequence[Tensor], weights: Sequence[Tensor], share: float) -> None:
+    torch.optim.swa_utils.get_ema_multi_avg_fn(decay=1 - share)(averaged, weights, 0)
 
 
 @torch.no_grad()
