@@ -16,6 +16,7 @@ HELD: dict[str, dict[str, float]] = {
     "cs_weight": {"bottleneck_weight": 0},
     "log_det_weight": {},
 }
+TRAINING_SHARE = 1 / 3  # as in the paper, which gives these figures 1,000 of its 3,000 epochs
 
 
 def measure(
@@ -28,7 +29,7 @@ def measure(
     rng: Generator,
 ) -> dict[str, Any]:
     method = METHODS[IBEX].but(**HELD[parameter], **{parameter: weight})
-    return run_trial(data[benchmark], method, budget, scored_units, rng).results
+    return run_trial(data[benchmark], method, TRAINING_SHARE * budget, scored_units, rng).results
 
 
 study = Study(

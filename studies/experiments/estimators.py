@@ -1,11 +1,13 @@
-"""Two estimators that only the experiments need."""
+"""Estimators that only the experiments need."""
 
+import math
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from ibex import IBEX
+from ibex.baselines import MLP
 from ibex.baselines.parts import first_pace
 from ibex.estimator import Design
 from ibex.network import ARCHITECTURES
@@ -30,6 +32,17 @@ class NarrowPaperIBEX(IBEX):
             encoder_pace=first_pace(sizes.features),
         )
         return super()._design(chosen | {"encoder": narrow}, rows, sizes)
+
+
+class EqualCostMLP(MLP):
+    """An MLP so wide that a step takes about as long as one of the default IBEX.
+
+    Timed on 10 to 3,833 features, that is 41,000 weights, and 42 more for each feature.
+    """
+
+    def _design(self, chosen: dict[str, Any], rows: int, sizes: Sizes) -> Design:
+        weights, half = 41_000 + 42 * sizes.features, sizes.features / 2
+        return {"width": round(math.sqrt(half**2 + weights) - half)}  # width·(features + width)
 
 
 class Constant:

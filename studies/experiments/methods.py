@@ -42,9 +42,8 @@ METHODS = {
     # IBEX tries four designs by itself, so the MLP is given four candidates too.
     "IBEX-ensemble": Method("ibex:IBEX", candidates=[{}], is_ensemble=True),
     "MLP-ensemble": Method(
-        "ibex.baselines:MLP",
-        {"width": 160},
-        [{"learning_rate": rate} for rate in (0.003, 0.02, *RATES)],
+        "studies.experiments.estimators:EqualCostMLP",
+        candidates=[{"learning_rate": rate} for rate in (0.001, 0.003, *RATES)],
         is_ensemble=True,
     ),
     CONSTANT: Method("studies.experiments.estimators:Constant"),

@@ -16,11 +16,8 @@ from theorycheck.arrays import FloatArray
 if TYPE_CHECKING:
     from ibex.benchmarks import Benchmark, Problem
 
-STEPS_PER_ROW, ENSEMBLE_STEPS_PER_ROW, MIN_STEPS = 0.15, 0.3, 200
-# The two-dose outcome is half noise, and validation error stops falling that much sooner.
-TWO_DOSE_SHARE = 0.2
 SETTINGS: dict[str, Any] = {"budget": 1.0, "scored_units": None, "own": {}}
-QUICK = {"seed": range(2), "budget": 0.1, "scored_units": 60}
+QUICK = {"seed": range(2), "budget": 0.03, "scored_units": 60}
 
 
 class Trial(NamedTuple):
@@ -59,7 +56,7 @@ def candidates(method: Method, problem: Problem, budget: float, random_state: in
     if not issubclass(kind, DoseResponseRegressor):
         return [kind(**_accepted(kind, offered))]
     offered |= {
-        "steps": steps(problem, budget, method.is_ensemble),
+        "steps": steps(problem, budget),
         "members": None if method.is_ensemble else 1,
         "conditional_support": False,
         "verbose": False,
@@ -68,11 +65,11 @@ def candidates(method: Method, problem: Problem, budget: float, random_state: in
     return [kind(**_accepted(kind, offered), **method.settings, **choice) for choice in choices]
 
 
-def steps(problem: Problem, budget: float, is_ensemble: bool) -> int:
-    """The length of each network's training."""
-    per_row = ENSEMBLE_STEPS_PER_ROW if is_ensemble else STEPS_PER_ROW
-    share = TWO_DOSE_SHARE if problem.doses.shape[1] == 2 else 1.0
-    return math.ceil(budget * max(MIN_STEPS, share * per_row * len(problem.y)))
+def steps(problem: Problem, budget: float) -> int:
+    """The length of each network's training. At a budget of 1, it is IBEX's default."""
+    from ibex.training import usual_steps
+
+    return math.ceil(budget * usual_steps(4 * len(problem.y) // 5))
 
 
 def best_fitted(models: list[Any], problem: Problem) -> Any:

@@ -68,7 +68,7 @@ def test_single_networks_share_their_steps_rates_and_validation_seed(problem):
     for name in {*METHODS} - {*ENSEMBLES, "GPS", "Constant"}:
         models = trial.candidates(METHODS[name], problem, budget=2, random_state=7)
         shared = [(m.steps, m.learning_rate, m.folds, m.members, m.random_state) for m in models]
-        assert shared == [(400, 0.01, 5, 1, 7), (400, 0.03, 5, 1, 7)], name
+        assert shared == [(800, 0.01, 5, 1, 7), (800, 0.03, 5, 1, 7)], name
         assert all(len(values) == 1 for values in models[0]._options().values()), name
     assert {*BASELINES} < {*METHODS}
 
@@ -76,8 +76,8 @@ def test_single_networks_share_their_steps_rates_and_validation_seed(problem):
 def test_the_ensembles_train_equally_many_networks_and_ibex_keeps_its_defaults(problem):
     (ibex,), mlps = (trial.candidates(METHODS[name], problem, 1, 0) for name in ENSEMBLES)
     assert len(mlps) == 1 + sum(len(values) - 1 for values in ibex._options().values())
-    assert {(m.steps, m.folds, m.members) for m in [ibex, *mlps]} == {(200, 5, None)}
-    default = type(ibex)(**problem.roles, steps=200, conditional_support=False, verbose=False)
+    assert {(m.steps, m.folds, m.members) for m in [ibex, *mlps]} == {(400, 5, None)}
+    default = type(ibex)(**problem.roles, steps=400, conditional_support=False, verbose=False)
     assert ibex.get_params() == default.get_params()
 
 
