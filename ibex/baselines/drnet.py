@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import one_hot, silu
 
 from ibex.baselines.balance import BalancedBaseline, BalancedNetwork
-from ibex.baselines.parts import VaryingLinear, basis_size, centred, joint_basis, split
+from ibex.baselines.parts import VaryingLinear, basis_size, centred, joint_basis, split, type_count
 from ibex.estimator import Design
 from ibex.layers import Stack
 from ibex.training import Network, Sizes
@@ -16,10 +16,11 @@ STRATA = 5
 
 
 class DRNet(BalancedBaseline):
-    """A shared encoder, and for each treatment type one head for each of five dose strata.
+    """A shared encoder, a layer for each treatment type, and on it a head for each dose stratum.
 
-    Every layer of a head sees the dose again. The curve may jump where two strata meet. Two doses
-    get a 5 × 5 grid of heads; with more, a head's weights are the mean over each dose's stratum.
+    There are five strata, and the curve may jump where two meet. Every layer of a head sees the
+    dose again. Two doses get a 5 × 5 grid of heads; with more, a head's weights are the mean over
+    each dose's stratum.
     """
 
     def _network(self, design: Design, stack: Stack, sizes: Sizes) -> Network:
@@ -30,6 +31,7 @@ class _Stratified(BalancedNetwork):
     def __init__(self, stack: Stack, sizes: Sizes, width: int, **penalty: Any) -> None:
         super().__init__(stack, sizes, width, **penalty)
         heads, size = basis_size(sizes, STRATA), width // 2
+        self.each_type = VaryingLinear(stack, type_count(sizes), size, size)
         self.layers = nn.ModuleList(
             VaryingLinear(stack, heads, size + sizes.doses, outputs) for outputs in (size, size, 1)
         )
@@ -38,7 +40,7 @@ class _Stratified(BalancedNetwork):
         doses, types = split(t, self.sizes)
         stratum = (STRATA * doses).clamp(0, STRATA - 1).long()
         head = joint_basis(one_hot(stratum, STRATA).to(t), types)
-        values, dose = z, centred(doses)
+        values, dose = self.each_type(silu(z), types), centred(doses)
         for layer in self.layers:
             values = layer(torch.cat([silu(values), dose], dim=-1), head)
         return values.squeeze(-1)
