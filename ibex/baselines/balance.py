@@ -58,12 +58,12 @@ def _squared_distances(left: Tensor, right: Tensor) -> Tensor:
 
 
 PENALTIES = {"hsic": hsic, "wasserstein": wasserstein}
-DEFAULT_WEIGHTS = {"hsic": 1.0, "wasserstein": 0.01, None: 0.0}
+DEFAULT_WEIGHTS = {"hsic": 1.0, "wasserstein": 0.03, None: 0.0}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class BalancedBaseline(NetworkBaseline):
-    """`balance` names the penalty. Its weight is by default 1 for HSIC and 0.01 for Wasserstein."""
+    """`balance` names the penalty. Its weight is by default 1 for HSIC and 0.03 for Wasserstein."""
 
     balance: Literal["hsic", "wasserstein"] | None = None
     balance_weight: float | None = None

@@ -29,7 +29,7 @@ class Baseline(DoseResponseRegressor):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class NetworkBaseline(Baseline):
-    """A baseline that IBEX's loop trains. Its hidden layers have `width` units, and z half that."""
+    """A baseline that IBEX's loop trains. `width` is the size of its widest hidden layers."""
 
     width: int = 64
     steps: int | str = "auto"
