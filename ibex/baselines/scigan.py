@@ -135,7 +135,10 @@ class Game(Phase):
 
     def losses(self, batch: Rows) -> dict[str, Tensor]:
         doses, factual, generated = self.generator(batch, self.uniform)
-        completed = reversed_gradient(generated, self.weight).lerp(_each(batch.y), factual)
+        # A mean over the candidates, as in the authors' code. Their sum would outweigh the factual
+        # error, which is all that holds the generator at a rarely given type.
+        weight = self.weight / (doses.shape[1] * SAMPLES)
+        completed = reversed_gradient(generated, weight).lerp(_each(batch.y), factual)
         pairs = torch.cat([centred(doses), completed[..., None]], dim=-1)
         judged = self.judges.losses(batch.x, pairs, factual[..., 0].mT)
         return {"squared_error": _factual_error(generated, factual, batch.y), **judged}
