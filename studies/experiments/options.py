@@ -110,7 +110,20 @@ def _about(benchmark: "Benchmark", path: Path | None) -> dict[str, Any]:
         "description": str(benchmark),
         "simulated": path is None,
         "published": benchmark.published is not None,
+        "dose_r2": _dose_r2(benchmark),
         "types": len(benchmark.surfaces),
         "doses": benchmark.surfaces[0].dose_count,
         **asdict(benchmark.assignment),
     }
+
+
+def _dose_r2(benchmark: "Benchmark") -> float | None:
+    """How confounded published doses are: their cross-validated R² on the covariates."""
+    from sklearn.model_selection import KFold, cross_val_score
+    from sklearn.neighbors import KNeighborsRegressor
+
+    if benchmark.published is None:
+        return None
+    model, folds = KNeighborsRegressor(50), KFold(5, shuffle=True, random_state=0)
+    scores = cross_val_score(model, benchmark.x, benchmark.published.doses, cv=folds)
+    return round(float(scores.mean()), 3)
