@@ -1,4 +1,4 @@
-"""Tables as LaTeX, in which text stays text. They need the package booktabs."""
+"""Tables as LaTeX, in which text stays text. They need the packages booktabs and graphicx."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -21,10 +21,12 @@ _MATHEMATICS = {
     "≤": r"\le", "≥": r"\ge", "≈": r"\approx", "→": r"\to", "‖": r"\|", "²": "^2", "₁": "_1",
     "₂": "_2", "₃": "_3", "α": r"\alpha", "β": r"\beta", "γ": r"\gamma", "δ": r"\delta",
     "ε": r"\epsilon", "κ": r"\kappa", "λ": r"\lambda", "μ": r"\mu", "π": r"\pi", "ρ": r"\rho",
-    "σ": r"\sigma", "Σ": r"\Sigma", "Φ": r"\Phi",
+    "σ": r"\sigma", "Σ": r"\Sigma", "Φ": r"\Phi", "★": r"\star", "ℓ": r"\ell", "ᵢ": "_i",
+    "≲": r"\mathrel{\mathop{<}\limits_{\sim}}",
 }  # fmt: skip
 _ESCAPES = str.maketrans(_SPECIAL | {sign: f"${code}$" for sign, code in _MATHEMATICS.items()})
-_COLUMNS = {"number": "r", "label": "l", "prose": r"p{0.3\linewidth}"}
+_COLUMNS = {"number": "r", "label": "l", "prose": r"p{0.6\linewidth}"}
+_SHRINK_TO_WIDTH = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 
 def escape(text: object) -> str:
@@ -40,18 +42,19 @@ def escape(text: object) -> str:
 def latex_text(
     caption: str, header: Iterable[object], rows: Iterable[Sequence[str]], alignments: Iterable[str]
 ) -> str:
-    """A table environment. Each alignment is "number", "label" or "prose"."""
+    """A table that fits the line. Each alignment is "number", "label" or "prose"."""
     lines = [
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{escape(caption)}}}",
+        _SHRINK_TO_WIDTH,
         rf"\begin{{tabular}}{{{''.join(_COLUMNS[kind] for kind in alignments)}}}",
         r"\toprule",
         _row(header),
         r"\midrule",
         *map(_row, rows),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -34,7 +34,7 @@ def write_page(page: Page, folder: Path, companions: bool) -> Path:
                 scratch.write_bytes(drawing.png())
         for table in tables:
             write_text(folder / "tables" / f"{table.name}.csv", csv_text(table.frame))
-            write_text(folder / "tables" / f"{table.name}.tex", _latex(table))
+            write_text(folder / "tables" / f"{table.name}.tex", as_latex(table))
     return folder / "index.html"
 
 
@@ -68,7 +68,7 @@ def _alignments(table: Table) -> list[str]:
     ]
 
 
-def _latex(table: Table) -> str:
+def as_latex(table: Table) -> str:
     caption = ". ".join(filter(None, [table.title, table.caption]))
     return latex_text(caption, table.frame.columns, _cells(table), _alignments(table))
 

@@ -8,8 +8,9 @@ def test_a_saved_page_has_each_table_as_latex(tmp_path):
     rows = [{"method": "a&b", "√MISE": -1.23456}, {"method": "[c]", "√MISE": float("nan")}]
     table = Table("errors", "Errors", rows, "Within 5%.")
     Page("Title", [], [Section("Section", tables=[table])]).save(tmp_path)
-    assert (tmp_path / "tables" / "errors.tex").read_text().splitlines()[2:-2] == [
-        r"\caption{Errors. Within 5\%.}",
+    lines = (tmp_path / "tables" / "errors.tex").read_text().splitlines()
+    assert lines[2] == r"\caption{Errors. Within 5\%.}"
+    assert lines[4:-2] == [
         r"\begin{tabular}{lr}",
         r"\toprule",
         r"method & $\surd$MISE \\",
