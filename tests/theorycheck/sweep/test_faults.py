@@ -77,6 +77,12 @@ def test_ctrl_c_stops_a_run_and_says_how_to_resume(stalled):
     assert "Traceback" not in message
 
 
+def test_a_terminated_run_takes_its_workers_with_it(stalled):
+    stalled.terminate()
+    message = stalled.communicate(timeout=120)[1]  # a worker that lived on would hold the pipe open
+    assert "same command again to resume" in message
+
+
 def test_editing_an_imported_file_invalidates_the_cells(folder):
     run(folder)
     before = tc.open_cube(folder / "out")
