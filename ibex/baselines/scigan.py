@@ -21,7 +21,7 @@ from ibex.training import Network, Rows, Schedule, Sizes, Trained, train
 from theorycheck.arrays import IntArray
 
 GAME_SHARE = 0.5
-MAX_GAME_RATE = 0.003  # any faster, and the generator runs away from the discriminators
+MAX_GAME_RATE = 0.001  # the authors'; any faster, and the generator runs away at a rare type
 SAMPLES = 5
 NOISE_SIZE = 4
 
@@ -135,9 +135,7 @@ class Game(Phase):
 
     def losses(self, batch: Rows) -> dict[str, Tensor]:
         doses, factual, generated = self.generator(batch, self.uniform)
-        # A mean over the candidates, as in the authors' code. Their sum would outweigh the factual
-        # error, which is all that holds the generator at a rarely given type.
-        weight = self.weight / (doses.shape[1] * SAMPLES)
+        weight = self.weight / (doses.shape[1] * SAMPLES)  # the authors' mean over the candidates
         completed = reversed_gradient(generated, weight).lerp(_each(batch.y), factual)
         pairs = torch.cat([centred(doses), completed[..., None]], dim=-1)
         judged = self.judges.losses(batch.x, pairs, factual[..., 0].mT)
