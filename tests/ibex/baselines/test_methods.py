@@ -11,9 +11,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import DotProduct
 from sklearn.linear_model import LinearRegression
 
-from ibex.baselines import ACFR, GIKS, GPS, MLP, SCIGAN, DRNet, VCNet, balance, giks
+from ibex.baselines import ACFR, GIKS, GPS, MLP, SCIGAN, DRNet, VCNet, balance, drnet, giks, vcnet
 from ibex.baselines.discriminators import Discriminators
-from ibex.baselines.parts import reversed_gradient, treatment_splines
+from ibex.baselines.parts import joint_basis, reversed_gradient, treatment_splines
 from ibex.layers import Stack
 from ibex.training import Sizes
 
@@ -77,10 +77,32 @@ def test_drnet_can_jump_between_strata_and_vcnet_cannot(uniform):
     assert jumps == approx([1, 0], abs=0.15)
 
 
-def test_vcnet_lets_a_covariates_slope_vary_with_the_dose(uniform):
-    model = fit(VCNet, uniform, uniform.x * np.cos(2 * np.pi * uniform.dose), steps=150)
-    curves = model.dose_response(pd.DataFrame({"x": [0.1, 0.9]}), [0.05, 0.5, 0.95]).values
-    assert (curves[1] - curves[0]) / 0.8 == approx([0.95, -1, 0.95], abs=0.25)
+def test_every_layer_of_a_drnet_head_learns_from_the_dose(uniform):
+    before, after = (
+        fit(DRNet, uniform, uniform.x + 1, steps=2, learning_rate=rate, weight_decay=0).ensemble_
+        for rate in (0, 0.01)
+    )
+    for old, new in zip(before.network.layers, after.network.layers, strict=True):
+        moved = (new.weight != old.weight).unflatten(1, (drnet.STRATA, -1))
+        assert moved[0, :, -1].any(-1).all()  # the dose is each head's last input
+
+
+def test_vcnet_lets_a_covariates_slope_vary_through_its_splines_alone(uniform, monkeypatch):
+    def slopes():
+        model = fit(VCNet, uniform, uniform.x * np.cos(2 * np.pi * uniform.dose), steps=150)
+        curves = model.dose_response(pd.DataFrame({"x": [0.1, 0.9]}), [0.05, 0.5, 0.95]).values
+        return (curves[1] - curves[0]) / 0.8
+
+    assert slopes() == approx([0.95, -1, 0.95], abs=0.25)
+    monkeypatch.setattr(vcnet, "treatment_splines", lambda t, s: treatment_splines(0 * t, s))
+    assert np.ptp(slopes()) == approx(0)
+
+
+def test_two_doses_get_the_product_of_their_bases_and_each_type_its_own():
+    first, second, types = normal(3), normal(1, 3)[0], torch.tensor([0.0, 1.0])
+    unused, used = joint_basis(torch.stack([first, second]), types).chunk(2)
+    assert used.numpy() == approx(np.kron(first, second))
+    assert not unused.any()
 
 
 def test_the_splines_sum_to_one_and_leave_the_range_without_a_kink():
@@ -94,12 +116,17 @@ def test_the_splines_sum_to_one_and_leave_the_range_without_a_kink():
 @pytest.mark.parametrize("method", [DRNet, VCNet])
 @pytest.mark.parametrize("penalty", ["hsic", "wasserstein"])
 def test_a_balance_penalty_removes_the_instrument_from_z(method, penalty, instrumented):
-    plain, balanced = (
-        fit(method, *instrumented, steps=80, balance=penalty, balance_weight=weight)
-        for weight in (0, {"hsic": 10, "wasserstein": 1}[penalty])
-    )
+    plain, balanced = (fit(method, *instrumented, steps=80, balance=b) for b in (None, penalty))
     table = instrumented[0]
     assert instrument_share(balanced, table) < 0.5 * instrument_share(plain, table)
+
+
+@pytest.mark.parametrize("penalty", balance.PENALTIES.values())
+@pytest.mark.parametrize("column", range(3))
+def test_a_balance_penalty_sees_every_column_of_the_treatment(penalty, column):
+    t = normal(1, 200, 3)
+    z = t[..., [column]]
+    assert penalty(z, t) > 1.2 * penalty(z.roll(100, 1), t)
 
 
 def test_hsic_is_its_formula():
@@ -131,11 +158,11 @@ def test_a_reversed_gradient_keeps_the_value():
 
 def test_acfrs_encoder_hides_the_dose_from_its_adversary(instrumented):
     idle, opposed = (
-        fit(ACFR, *instrumented, steps=150, adversary_weight=weight).history_.adversary.tail(5)
-        for weight in (0, 1)
+        fit(ACFR, *instrumented, **changes).history_.adversary.tail(5).mean()
+        for changes in ({"adversary_weight": 0}, {})
     )
-    assert idle.mean() < 0.4  # as a share of the dose's variance
-    assert opposed.mean() > 0.8
+    assert idle < 0.4  # as a share of the dose's variance
+    assert opposed > 0.8
 
 
 def test_the_process_of_giks_is_a_gaussian_process_on_the_rows_counted():
@@ -191,3 +218,13 @@ def test_scigans_generator_learns_the_curve_from_its_discriminator(uniform):
         for weight in (0, 1)
     )
     assert abs(opposed - 1) < 0.7 * abs(idle - 1)
+
+
+def test_scigan_does_not_run_away_at_a_type_that_few_rows_received():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(150, 30))).add_prefix("x")
+    table = table.assign(dose=rng.uniform(size=150), drug=["rare"] * 6 + ["p", "q"] * 72)
+    y = table.dose + rng.normal(0, 0.1, 150)
+    model = SCIGAN("dose", "drug", conditional_support=False).fit(table, y)
+    errors = model.predict(table.assign(drug="rare")) - table.dose
+    assert np.sqrt(np.mean(errors**2)) < 0.7 * y.std()
