@@ -32,8 +32,11 @@ GLOSSARY = {
         "One network of this package's own design: a linear encoder, a deeper head, a light "
         "bottleneck and no CS penalty."
     ),
-    "IBEX-ensemble": "This package's default at this study's steps: five networks, one a fold.",
-    "MLP-ensemble": "Five fold perceptrons of width 160, at the best of four learning rates.",
+    "IBEX-ensemble": "This package's default: five networks, one a fold, chosen from four designs.",
+    "MLP-ensemble": (
+        "Five perceptrons, one a fold, at the best of four learning rates. They are so wide that "
+        "they take about as long as IBEX-ensemble."
+    ),
     **shared.CONSTANT_TERM,
 }
 _HEADLINE = ("root_mise", "root_pe")
@@ -45,13 +48,13 @@ def conclusion(cube: Dataset) -> Section:
     if IBEX not in labels(cube, "method") or not present:
         finding = f"The paper's conclusion is not tested: that needs {IBEX} and a baseline."
         return Section("The paper's conclusion", finding)
-    ranks = {
-        (title, metric): only(runs[metric], [IBEX, *present]).mean("seed").to_series()
+    errors = {
+        (title, metric): only(runs[metric], [IBEX, *present])
         for _, title, runs in each_benchmark(cube)
         for metric in _HEADLINE
     }
-    places = {key: int(means.rank(method="min")[IBEX]) for key, means in ranks.items()}
-    wins = sum(place == 1 for place in places.values())
+    places = {key: _place(values) for key, values in errors.items()}
+    wins = sum(shared.beats_all(values, IBEX) for values in errors.values())
     spelt_out = "; ".join(
         f"{title}, {places[title, 'root_mise']} and {places[title, 'root_pe']}"
         for _, title, _ in each_benchmark(cube)
@@ -59,9 +62,15 @@ def conclusion(cube: Dataset) -> Section:
     return Section(
         "The paper's conclusion",
         f"The paper's conclusion, that IBEX beats every baseline, {shared.held(wins, len(places))} "
-        f"here: {IBEX} has the lowest mean error in {wins} of {len(places)} comparisons. Its "
+        f"here: {IBEX} alone has the lowest mean error in {wins} of {len(places)} comparisons. Its "
         f"places among {len(present) + 1} methods, by √MISE and by √PE, are: {spelt_out}.",
     )
+
+
+def _place(values: DataArray) -> str:
+    means = values.mean("seed").to_series()
+    place, tied = int(means.rank(method="min")[IBEX]), (means == means[IBEX]).sum() - 1
+    return f"{place} (tied with {tied} more)" if tied else str(place)
 
 
 def reproduction(cube: Dataset) -> Section:
@@ -140,18 +149,14 @@ def ensembles(cube: Dataset) -> Section:
         seconds = [number(each, 2) for each in pair.cpu_seconds.median("seed")]
         findings.append(
             f"On {title}, the default IBEX ensemble beside the MLP ensemble has {listing(parts)}, "
-            f"for {seconds[0]} and {seconds[1]} CPU seconds. "
-            f"Both train for {span(pair.steps)} steps."
+            f"for {seconds[0]} and {seconds[1]} CPU seconds."
         )
-    steps = listing(
-        f"{span(only(runs.steps, ibex))} on {title}" for _, title, runs in each_benchmark(cube)
-    )
     return Section(
         "Ensembles",
         findings,
         tables=[Table("ensemble_tests", f"Paired tests of {ibex} against {mlp}", rows)],
-        method=f"Each ensemble trains 20 networks and keeps 5, with the same steps: {steps}. That "
-        "length is the one setting of IBEX that is not its default, which is up to 3,000 steps.",
+        method="Each ensemble trains 20 networks and keeps 5. A network has as many steps as a "
+        "single one.",
     )
 
 
@@ -179,13 +184,21 @@ def against_the_constant(cube: Dataset) -> Section:
 
 
 def cost(cube: Dataset) -> Section:
-    rows = _table(
+    seconds = _table(
         cube, lambda _, title, runs: {title: runs.cpu_seconds.median("seed").to_series().round(1)}
     )
-    caption = "Medians over seeds, on one thread. Every candidate's training is included."
+    rates = _table(cube, lambda _, title, runs: {title: _tallies(runs.learning_rate)})
+    timed = "Medians over seeds, on one thread. Every candidate's training is included."
+    tallied = (
+        "Each rate with the number of seeds at which validation chose it; that of IBEX-ensemble is "
+        "fixed. A method that always takes the same end of its range might do better beyond it."
+    )
     return Section(
-        "Cost",
-        tables=[Table("cpu_seconds", "CPU seconds to tune and fit", rows, caption)],
+        "Cost and tuning",
+        tables=[
+            Table("cpu_seconds", "CPU seconds to tune and fit", seconds, timed),
+            Table("learning_rates", "The learning rates of the models kept", rates, tallied),
+        ],
         method="GPS has no steps, and picks the degree of its polynomial, 2 or 3, in place of a "
         "learning rate. An estimator of your own that is not built on IBEX's base class is fitted "
         "once, to all training rows, with its own settings.",
@@ -206,6 +219,15 @@ def _some(methods: list[str]) -> str:
 
 def _spread(values: DataArray) -> dict[str, str | None]:
     return {m: shared.mean_and_spread(only(values, m)) for m in labels(values, "method")}
+
+
+def _tallies(values: DataArray) -> dict[str, str | None]:
+    """Such as "0.01 (7), 0.03 (3)", for each method."""
+    counts = {m: only(values, m).to_series().value_counts() for m in labels(values, "method")}
+    return {
+        method: ", ".join(f"{value:g} ({n})" for value, n in count.sort_index().items()) or None
+        for method, count in counts.items()
+    }
 
 
 def _table(cube: Dataset, columns_of: Any) -> list[dict[str, Any]]:

@@ -96,6 +96,12 @@ def is_lowest(values: DataArray, label: str) -> bool:
     return bool(means[label] <= means.min())
 
 
+def beats_all(values: DataArray, label: str) -> bool:
+    """Whether its mean is the least. A tie, as when methods choose the same doses, is no win."""
+    means = values.mean("seed").to_series()
+    return bool(means[label] < means.drop(label).min())
+
+
 def paired_tests(values: DataArray, reference: Any) -> DataFrame:
     """Every label along the dimension other than `seed`, against the reference."""
     from theorycheck.comparison import compare_methods
@@ -158,10 +164,13 @@ def setting(cube: Dataset, own_assignment: bool = False) -> Section:
         for name in about
         if about[name]["doses"] == 2
     ]
+    findings += [
+        _confounding(titles[name], about[name]["dose_r2"]) for name in about if name not in others
+    ]
     if _steps(cube):
         findings.append(
-            f"A single network trains for few steps here: {_steps(cube)}. The paper trains wider "
-            "ones for 3,000 epochs, and longer training may change these findings."
+            f"Each network's training steps number {_steps(cube)}. The paper trains wider "
+            "networks, for far longer and at a lower rate."
         )
     if budget < 1:
         findings.append(
@@ -169,6 +178,13 @@ def setting(cube: Dataset, own_assignment: bool = False) -> Section:
         )
     described = [f"{titles[name]}: {_data(about[name], own_assignment)}" for name in about]
     return Section("Data and fairness", findings, method=[*described, *_rules()])
+
+
+def _confounding(title: str, r2: float) -> str:
+    return (
+        f"On {title} the covariates explain {max(r2, 0):.1%} of the variance of the published "
+        "doses, by cross-validated nearest neighbours."
+    ) + " So a balance penalty has next to nothing to remove." * (r2 < 0.02)
 
 
 def _data(about: dict[str, Any], own_assignment: bool) -> str:
@@ -185,12 +201,11 @@ def _data(about: dict[str, Any], own_assignment: bool) -> str:
 
 
 def _steps(cube: Dataset) -> str:
-    steps = []
-    for _, title, runs in each_benchmark(cube):
-        if "method" in runs.dims:
-            runs = only(runs, [m for m in labels(runs, "method") if "-ensemble" not in m])
-        if runs.steps.notnull().any():
-            steps.append(f"{span(runs.steps)} on {title}")
+    steps = [
+        f"{span(runs.steps)} on {title}"
+        for _, title, runs in each_benchmark(cube)
+        if runs.steps.notnull().any()
+    ]
     return listing(steps) if steps else ""
 
 
@@ -198,8 +213,8 @@ def _rules() -> list[str]:
     return [
         "For a seed, every model gets the same training rows and the same test units. A fifth of "
         "the training rows, the same fifth, validates it. Test units have no say in any choice.",
-        "On a benchmark, every single network has the same number of AdamW steps, both phases "
-        f"together where there are two. It is trained at the learning rates {RATES[0]} and "
+        "On a benchmark, every network has the same number of AdamW steps, both phases together "
+        f"where there are two. A single one is trained at the learning rates {RATES[0]} and "
         f"{RATES[1]}, and validation error picks the rate and one of 25 checkpoints. The "
         "penalties' weights are not tuned. --budget lengthens the training.",
     ]

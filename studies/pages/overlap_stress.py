@@ -78,7 +78,7 @@ def table_4(cube: Dataset) -> Section:
         if not complete:
             continue
         inside, outside = (only(runs[part], compared) for part in ("inside", "outside"))
-        agreed = shared.is_lowest(inside, IBEX) + shared.is_lowest(outside, "SCIGAN")
+        agreed = shared.beats_all(inside, IBEX) + shared.beats_all(outside, "SCIGAN")
         own = [
             row
             for part in (inside, outside)

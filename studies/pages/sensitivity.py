@@ -20,7 +20,7 @@ INTRODUCTION = [
     f"IBEX, from the paper {PAPER}, has three weights: on its bottleneck, on its Cauchy–Schwarz "
     "(CS) penalty, and on a log-determinant within the bottleneck. As in the paper's Fig. 6, each "
     "of the first two is varied with the other at 0. As in its Fig. 7, the third is varied with "
-    "both penalties on."
+    "both penalties on. As there, training is a third as long as in the main comparison."
 ]
 GLOSSARY = shared.TERMS
 VARIABLES = shared.VARIABLES | {

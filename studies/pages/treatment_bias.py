@@ -53,7 +53,7 @@ def conclusion(cube: Dataset) -> Section:
             values = only(runs[metric].sel(bias=strongest), methods)
             tests = shared.paired_tests(values, IBEX)
             rows += shared.rows_of_tests(tests, "method", benchmark=title, metric=METRICS[metric])
-            wins.append(shared.is_lowest(values, IBEX))
+            wins.append(shared.beats_all(values, IBEX))
             first, *_, last = map(number, only(runs[metric], IBEX).mean("seed"))
             resolved = [
                 f"{method} is {verdict}"

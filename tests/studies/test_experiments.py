@@ -81,6 +81,13 @@ def test_the_ensembles_train_equally_many_networks_and_ibex_keeps_its_defaults(p
     assert ibex.get_params() == default.get_params()
 
 
+def test_the_usual_budget_is_the_default_length_of_training():
+    x = prepare(np.random.default_rng(0).normal(size=(701, 2)))
+    problem = Benchmark(x, [Quadratic]).draw(np.random.default_rng(0))
+    default = MLP(**problem.roles, conditional_support=False).fit(problem.train, problem.y)
+    assert trial.steps(problem, 1) == default.history_.step.max() > 400
+
+
 def test_validation_error_picks_the_candidate_and_survives_one_that_fails(problem):
     rates = [{"learning_rate": rate} for rate in (1e-6, -1, 0.02)]
     models = trial.candidates(Method(MLP, candidates=rates), problem, 0.1, 0)
@@ -159,6 +166,13 @@ def test_bad_options_get_one_message(words, message, capsys, tmp_path):
 @pytest.mark.parametrize(("best", "verdict"), [("IBEX-paper", "holds"), ("ACFR", "does not hold")])
 def test_the_verdict_on_ibex_follows_the_numbers(study, best, verdict):
     assert f", {verdict} here" in study.sections[0](published(study, best)).findings[0]
+
+
+@pytest.mark.parametrize("study", [benchmarks.study, treatment_bias.study], ids=lambda s: s.name)
+def test_a_tie_is_no_win(study):
+    cube = published(study, ["IBEX-paper", "ACFR"])
+    cube = cube.assign(cube[["root_mise", "root_pe"]].round())
+    assert ", does not hold here" in study.sections[0](cube).findings[0]
 
 
 @pytest.mark.parametrize(
