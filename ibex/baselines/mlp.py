@@ -1,5 +1,8 @@
 """A multilayer perceptron that treats the dose as one more covariate."""
 
+from dataclasses import dataclass
+from typing import Any
+
 from torch import Tensor
 from torch.nn.functional import silu
 
@@ -8,10 +11,12 @@ from ibex.baselines.parts import centred, encoder
 from ibex.estimator import Design
 from ibex.layers import Linear, Stack, perceptron
 from ibex.training import Network, Sizes
+from theorycheck.arrays import as_count
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MLP(NetworkBaseline):
-    """Two hidden layers on (x, t). `encode` gives the covariates' part of the first layer.
+    """`depth` hidden layers on (x, t). `encode` gives the covariates' part of the first layer.
 
     >>> import numpy as np
     >>> table = np.random.default_rng(0).uniform(size=(200, 2))
@@ -20,16 +25,21 @@ class MLP(NetworkBaseline):
     2
     """
 
+    depth: int = 2
+
+    def _design(self, chosen: dict[str, Any], rows: int, sizes: Sizes) -> Design:
+        return super()._design(chosen, rows, sizes) | {"depth": as_count(self.depth, "depth")}
+
     def _network(self, design: Design, stack: Stack, sizes: Sizes) -> Network:
         return _Perceptron(stack, sizes, **design)
 
 
 class _Perceptron(Network):
-    def __init__(self, stack: Stack, sizes: Sizes, width: int) -> None:
+    def __init__(self, stack: Stack, sizes: Sizes, width: int, depth: int = 2) -> None:
         super().__init__()
         self.from_covariates = encoder(stack, sizes.features, width)
         self.from_treatment = Linear(stack, sizes.doses + sizes.types, width)
-        self.head = perceptron(stack, [width, width, 1])
+        self.head = perceptron(stack, [*[width] * depth, 1])
 
     def encode(self, x: Tensor) -> Tensor:
         return self.from_covariates(x)

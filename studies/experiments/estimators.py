@@ -1,6 +1,5 @@
 """Estimators that only the experiments need."""
 
-import math
 from dataclasses import replace
 from typing import Any, Self
 
@@ -41,8 +40,9 @@ class EqualCostMLP(MLP):
     """
 
     def _design(self, chosen: dict[str, Any], rows: int, sizes: Sizes) -> Design:
-        weights, half = 41_000 + 42 * sizes.features, sizes.features / 2
-        return {"width": round(math.sqrt(half**2 + weights) - half)}  # width·(features + width)
+        weights = 41_000 + 42 * sizes.features
+        width = np.roots([self.depth - 1, sizes.features, -weights]).max()
+        return super()._design(chosen, rows, sizes) | {"width": round(width)}
 
 
 class Constant:

@@ -43,7 +43,7 @@ METHODS = {
     "IBEX-ensemble": Method("ibex:IBEX", candidates=[{}], is_ensemble=True),
     "MLP-ensemble": Method(
         "studies.experiments.estimators:EqualCostMLP",
-        candidates=[{"learning_rate": rate} for rate in (0.001, 0.003, *RATES)],
+        candidates=[{"depth": depth, **rate} for depth in (2, 4) for rate in _EACH_RATE],
         is_ensemble=True,
     ),
     CONSTANT: Method("studies.experiments.estimators:Constant"),
@@ -78,7 +78,7 @@ def imported(address: str) -> type:
     module, _, name = address.partition(":")
     try:
         found = getattr(importlib.import_module(module), name)
-    except (ImportError, AttributeError, TypeError, ValueError) as error:
+    except (ImportError, AttributeError, SyntaxError, TypeError, ValueError) as error:
         raise ValueError(f"--methods cannot import {address!r}: {error}") from None
     answers = hasattr(found, "predict") or hasattr(found, "dose_response")
     if not (inspect.isclass(found) and hasattr(found, "fit") and answers):
