@@ -53,8 +53,18 @@ class Network(nn.Module):
     def losses(self, batch: Rows) -> dict[str, Tensor]:
         """Each term of the objective, with one value per member."""
         z = self.encode(batch.x)
-        squared_error = (self.outcome(z, batch.t) - batch.y).square().mean(-1)
-        return {"squared_error": squared_error, **self.penalties(z, batch.t)}
+        outcome, penalties = self.outcome(z, batch.t), self.penalties(z, batch.t)
+        _require_shape(outcome, batch.y.shape, "outcome", "member, row")
+        for name, term in penalties.items():
+            _require_shape(term, batch.y.shape[:1], f"the penalty {name!r}", "member")
+        return {"squared_error": (outcome - batch.y).square().mean(-1), **penalties}
+
+
+def _require_shape(values: Tensor, shape: torch.Size, name: str, axes: str) -> None:
+    if values.shape != shape:
+        raise ValueError(
+            f"{name} must have the axes ({axes}), here {tuple(shape)}, not {tuple(values.shape)}"
+        )
 
 
 def usual_steps(rows: int) -> int:

@@ -61,8 +61,11 @@ def candidates(method: Method, problem: Problem, budget: float, random_state: in
         "conditional_support": False,
         "verbose": False,
     }
-    choices = [choice for choice in method.candidates if _accepted(kind, choice)] or [{}]
-    return [kind(**_accepted(kind, offered), **method.settings, **choice) for choice in choices]
+    models = [kind(**_accepted(kind, offered), **method.settings) for _ in method.candidates]
+    for model, choice in zip(models, method.candidates, strict=True):
+        # Set directly, so that a constructor which lists fewer settings escapes no rule.
+        vars(model).update(offered, **choice)
+    return models
 
 
 def steps(problem: Problem, budget: float) -> int:

@@ -81,6 +81,16 @@ def test_the_ensembles_train_equally_many_networks_and_ibex_keeps_its_defaults(p
     assert ibex.get_params() == default.get_params()
 
 
+def test_a_network_with_its_own_constructor_gets_the_common_budget(problem):
+    class Own(MLP):
+        def __init__(self, rank=8, **ignored):
+            self.rank = rank
+
+    models = trial.candidates(Method(Own), problem, budget=0.01, random_state=7)
+    assert [(m.learning_rate, m.random_state) for m in models] == [(0.01, 7), (0.03, 7)]
+    assert trial.best_fitted(models, problem).history_.step.max() == 4
+
+
 def test_the_usual_budget_is_the_default_length_of_training():
     x = prepare(np.random.default_rng(0).normal(size=(701, 2)))
     problem = Benchmark(x, [Quadratic]).draw(np.random.default_rng(0))

@@ -123,8 +123,22 @@ def test_every_weight_gets_a_gradient_from_its_own_member(name):
 
 
 @pytest.mark.parametrize(
+    ("part", "mistake", "message"),
+    [
+        ("outcome", lambda self, z, t: z[..., :1], r"outcome must have the axes \(member, row\)"),
+        ("penalties", lambda self, z, t: {"l2": z.square().mean()}, "penalty 'l2' must have"),
+    ],
+)
+def test_a_network_with_the_wrong_axes_is_told(part, mistake, message, parabola, monkeypatch):
+    monkeypatch.setattr(f"ibex.baselines.mlp._Perceptron.{part}", mistake)
+    with pytest.raises(ValueError, match=message):
+        MLP("dose", conditional_support=False).fit(*parabola)
+
+
+@pytest.mark.parametrize(
     ("model", "message"),
     [
+        (MLP(depth=0), "depth must be"),
         (DRNet(balance="mmd"), "balance must be"),
         (VCNet(balance_weight=1), "balance_weight needs"),
         (VCNet(balance="hsic", balance_weight=-1), "balance_weight must"),

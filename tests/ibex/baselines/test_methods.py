@@ -14,7 +14,7 @@ from sklearn.linear_model import LinearRegression
 from ibex.baselines import ACFR, GIKS, GPS, MLP, SCIGAN, DRNet, VCNet, balance, drnet, giks, vcnet
 from ibex.baselines.discriminators import Discriminators
 from ibex.baselines.parts import joint_basis, reversed_gradient, treatment_splines
-from ibex.layers import Stack
+from ibex.layers import Linear, Stack
 from ibex.training import Sizes
 
 
@@ -47,8 +47,10 @@ def instrument_share(model, table):
     return LinearRegression().fit(table[["instrument"]], z).score(table[["instrument"]], z)
 
 
-def test_the_mlp_learns_an_interaction(uniform):
-    model = fit(MLP, uniform, (uniform.x - 0.5) * uniform.dose, steps=200)
+@pytest.mark.parametrize("depth", [2, 4])
+def test_the_mlp_learns_an_interaction(uniform, depth):
+    model = fit(MLP, uniform, (uniform.x - 0.5) * uniform.dose, steps=200, depth=depth)
+    assert sum(isinstance(part, Linear) for part in model.ensemble_.network.head) == depth
     assert model.effect(uniform, 0, 1).to_numpy() == approx(uniform.x - 0.5, abs=0.15)
 
 
