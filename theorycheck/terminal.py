@@ -1,5 +1,6 @@
 """How every command behaves: progress on standard error, and status 2 for bad input."""
 
+import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -35,6 +36,8 @@ def run_command(app: "App", arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status. Bad input gets one message and status 2."""
     from cyclopts import CycloptsError
 
+    # Stop as after Ctrl-C: killed outright, a command would leave its workers computing.
+    on_kill = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         return command(*bound.args, **bound.kwargs) or 0
@@ -44,3 +47,5 @@ def run_command(app: "App", arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as stop:
         print(f"Interrupted. {stop}".strip(), file=sys.stderr)
         return 130
+    finally:
+        signal.signal(signal.SIGTERM, on_kill)

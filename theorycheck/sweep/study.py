@@ -4,7 +4,6 @@ import json
 import math
 import re
 import shlex
-import signal
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -123,8 +122,6 @@ class Study:
         """Run as a command, and exit with 0, with 1 if a cell failed, or with 2 for bad input."""
         from theorycheck.sweep.command import run_study_command
 
-        # As after Ctrl-C: killed outright, this process would leave its workers computing.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         sys.exit(run_study_command(self, arguments))
 
     @property
