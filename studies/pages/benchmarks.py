@@ -34,8 +34,8 @@ GLOSSARY = {
     ),
     "IBEX-ensemble": "This package's default: five networks, one a fold, chosen from four designs.",
     "MLP-ensemble": (
-        "Five perceptrons, one a fold, at the best of four learning rates. They are so wide that "
-        "they take about as long as IBEX-ensemble."
+        "Five perceptrons, one a fold, with two or four hidden layers and the better of two "
+        "learning rates. Their width is set so that they take about as long as IBEX-ensemble."
     ),
     **shared.CONSTANT_TERM,
 }
@@ -178,7 +178,7 @@ def against_the_constant(cube: Dataset) -> Section:
     rows = _table(cube, lambda _, title, runs: {title: _spread(runs.counterfactual_rmse)})
     return Section(
         "Error at the treatments that occur",
-        findings or "Every method has a lower √MISE than a constant, on every benchmark.",
+        findings or "No method loses to a constant in √MISE, on any benchmark.",
         tables=[Table("counterfactual_rmse", "Counterfactual RMSE", rows, SPREAD)],
     )
 

@@ -212,7 +212,8 @@ def _steps(cube: Dataset) -> str:
 def _rules() -> list[str]:
     return [
         "For a seed, every model gets the same training rows and the same test units. A fifth of "
-        "the training rows, the same fifth, validates it. Test units have no say in any choice.",
+        "the training rows, the same fifth, validates each single model. Test units have no say in "
+        "any choice.",
         "On a benchmark, every network has the same number of AdamW steps, both phases together "
         f"where there are two. A single one is trained at the learning rates {RATES[0]} and "
         f"{RATES[1]}, and validation error picks the rate and one of 25 checkpoints. The "
