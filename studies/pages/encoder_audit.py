@@ -156,9 +156,9 @@ def balance(cube: Dataset) -> Section:
 
 def gaps(cube: Dataset) -> Section:
     usable = cube.standing == "conditional"
-    beyond = usable & (abs(cube.gap) - 2 * cube.gap_standard_error > cube.gap_bound)
-    sharpest = cube.gap_bound.sel(bound="total_variation")
-    misled = (abs(cube.gap) - 2 * cube.gap_standard_error > sharpest) & ~usable.any("bound")
+    exceeded = abs(cube.gap) - 2 * cube.gap_standard_error > cube.gap_bound
+    beyond = usable & exceeded
+    misled = exceeded.sel(bound="total_variation") & ~usable.any("bound")
     given = cube.interval_upper.notnull()
     error = cube.counterfactual_error
     covered = (cube.interval_lower <= error) & (error <= cube.interval_upper)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from studies.experiments.methods import PAPER_WEIGHTS, RATES
+from studies.experiments.methods import IBEX, PAPER_WEIGHTS, RATES
 from studies.pages.paper_results import DATA_SETS
 from theorycheck.report import Section, colour, listing, number, span
 from theorycheck.sweep import Variable, settings_of
@@ -113,6 +113,12 @@ def having(tests: DataFrame, verdict: str) -> list[Any]:
     return list(tests.index[tests["verdict"] == verdict])
 
 
+def against_ibex(differences: list[str]) -> str:
+    """The sentence that lists the significant differences, or says that there is none."""
+    found = listing(differences) if differences else "no difference is significant"
+    return f"In paired tests against {IBEX}, {found}."
+
+
 def rows_of_tests(tests: DataFrame, column: str, **where: str) -> list[dict[str, Any]]:
     return [
         {
@@ -167,9 +173,9 @@ def setting(cube: Dataset, own_assignment: bool = False) -> Section:
     findings += [
         _confounding(titles[name], about[name]["dose_r2"]) for name in about if name not in others
     ]
-    if _steps(cube):
+    if steps := _steps(cube):
         findings.append(
-            f"Each network's training steps number {_steps(cube)}. The paper trains wider "
+            f"Each network's training steps number {steps}. The paper trains wider "
             "networks, for far longer and at a lower rate."
         )
     if budget < 1:

@@ -96,8 +96,7 @@ def table_4(cube: Dataset) -> Section:
             "The paper's conclusion, that IBEX is best inside the training range and SCIGAN "
             f"outside it, {shared.held(agreed, 2)} on {title}. Trained on {_PAPER_RANGE}, the "
             f"lowest error inside is that of {lowest(inside)}, and outside that of "
-            f"{lowest(outside)}. In paired tests against {IBEX}, "
-            f"{listing(resolved) if resolved else 'no difference is significant'}."
+            f"{lowest(outside)}. {shared.against_ibex(resolved)}"
         )
     untested = f"The paper's conclusion is not tested: that needs {listing(compared)}."
     heading = f"Trained on doses from {_PAPER_RANGE}, beside the paper's Table 4 (TCGA)"

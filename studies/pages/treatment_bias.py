@@ -18,7 +18,6 @@ from theorycheck.report import (
     Section,
     Table,
     draw_over_seeds,
-    listing,
     number,
 )
 from theorycheck.sweep import Variable
@@ -63,8 +62,7 @@ def conclusion(cube: Dataset) -> Section:
             findings.append(
                 f"On {title}, the {METRICS[metric]} of {IBEX} goes from {first} without bias to "
                 f"{last} at bias {strongest:g}. There the lowest is that of {lowest(values)}. "
-                f"In paired tests against {IBEX}, "
-                f"{listing(resolved) if resolved else 'no difference is significant'}."
+                f"{shared.against_ibex(resolved)}"
             )
     verdict = (
         "The paper's conclusion, that IBEX keeps the lowest errors under strong bias, "
