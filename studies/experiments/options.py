@@ -119,11 +119,11 @@ def _about(benchmark: "Benchmark", path: Path | None) -> dict[str, Any]:
 
 def _dose_r2(benchmark: "Benchmark") -> float | None:
     """How confounded published doses are: their cross-validated R² on the covariates."""
+    if benchmark.published is None:
+        return None
     from sklearn.model_selection import KFold, cross_val_score
     from sklearn.neighbors import KNeighborsRegressor
 
-    if benchmark.published is None:
-        return None
     model, folds = KNeighborsRegressor(50), KFold(5, shuffle=True, random_state=0)
     scores = cross_val_score(model, benchmark.x, benchmark.published.doses, cv=folds)
     return round(float(scores.mean()), 3)
