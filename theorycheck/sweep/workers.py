@@ -6,6 +6,7 @@ from concurrent.futures import BrokenExecutor
 from joblib import Parallel, delayed, parallel_config
 
 from theorycheck.sweep.cells import CellResult, Coordinates, Measurement
+from theorycheck.sweep.signals import children_deaf_to_ctrl_c, stops_deferred
 
 _CRASHED = "The worker process died, as it does when memory runs out."
 
@@ -35,6 +36,9 @@ def _in_parallel(
 ) -> Iterator[CellResult]:
     with parallel_config("loky", inner_max_num_threads=1):
         parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
+    # joblib cannot shut down a half-built pool, so an empty task builds it before any stop counts.
+    with stops_deferred(), children_deaf_to_ctrl_c():
+        list(parallel([delayed(int)()]))
     return parallel(delayed(measurement)(cell) for cell in cells)
 
 

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -28,11 +29,29 @@ def measure(seed, rng):
 
 tc.Study("toy", {"seed": range(6)}, measure).main()
 """
+CTRL_C_AS_A_WORKER_STARTS = """
+import pathlib, signal, sys
+
+if "--process-name" in sys.orig_argv:
+    pathlib.Path("signalled").touch()
+    signal.raise_signal(signal.SIGINT)
+"""
+SIGNAL_AS_THE_POOL_STARTS = """
+import os, signal, threading, time
+
+def start(thread, start=threading.Thread.start):
+    if thread.name == "ExecutorManagerThread":
+        os.kill(os.getpid(), signal.{name})
+        time.sleep(0.1)
+    start(thread)
+
+threading.Thread.start = start
+"""
 COMMAND = [sys.executable, "-B", "toy.py", "--out", "out", "--jobs"]
 
 
 def run(folder, jobs="1"):
-    return subprocess.run([*COMMAND, jobs], cwd=folder, capture_output=True, text=True)
+    return subprocess.run([*COMMAND, jobs], cwd=folder, capture_output=True, text=True, timeout=120)
 
 
 @pytest.fixture
@@ -77,6 +96,24 @@ def test_ctrl_c_stops_a_run_and_says_how_to_resume(stalled):
     assert "Traceback" not in message
 
 
+def test_a_worker_that_is_still_starting_leaves_ctrl_c_to_the_command(folder, monkeypatch):
+    (folder / "sitecustomize.py").write_text(CTRL_C_AS_A_WORKER_STARTS)
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+    result = run(folder, jobs="2")
+    assert (folder / "signalled").exists()
+    assert "Traceback" not in result.stderr
+    assert result.returncode == 0
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_while_the_pool_is_half_built_stops_the_run_cleanly(folder, name):
+    (folder / "hold").touch()
+    (folder / "toy.py").write_text(SIGNAL_AS_THE_POOL_STARTS.format(name=name) + SCRIPT)
+    result = run(folder, jobs="2")
+    assert "Traceback" not in result.stderr
+    assert (result.returncode, "again to resume" in result.stderr) == (130, True)
+
+
 def test_a_terminated_run_takes_its_workers_with_it(stalled):
     stalled.terminate()
     message = stalled.communicate(timeout=120)[1]  # a worker that lived on would hold the pipe open
@@ -101,6 +138,21 @@ def test_an_unwritable_folder_is_refused_before_any_work(folder):
 @pytest.fixture
 def study():
     return tc.Study("toy", {"seed": range(2)}, lambda rng: {"draw": rng.normal()})
+
+
+@pytest.mark.parametrize("in_thread", [False, True])
+def test_a_run_leaves_its_callers_signals_as_they_were(study, tmp_path, in_thread):
+    def signals():
+        handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
+        return handlers, signal.pthread_sigmask(signal.SIG_BLOCK, [])
+
+    def around_a_run():
+        return signals(), study.run(tmp_path, jobs=2), signals()
+
+    with ThreadPoolExecutor(1) as thread:
+        before, cube, after = thread.submit(around_a_run).result() if in_thread else around_a_run()
+    assert after == before
+    assert cube.draw.notnull().all()
 
 
 def test_a_full_disk_leaves_the_earlier_cube_whole(study, tmp_path, monkeypatch):
