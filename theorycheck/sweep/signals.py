@@ -1,4 +1,4 @@
-"""Starting worker processes so that Ctrl-C or `kill` stops a run cleanly, whenever it comes."""
+"""Keeping Ctrl-C and `kill` away from worker processes that are still starting."""
 
 import signal
 import sys
@@ -9,31 +9,45 @@ from multiprocessing import resource_tracker
 
 
 @contextmanager
-def stops_deferred() -> Iterator[None]:
-    """Handle Ctrl-C and `kill` only after the block, for work that cannot be left half done."""
-    arrived: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda received, _: arrived.append(received))
-        for number in (signal.SIGINT, signal.SIGTERM)
-        # Only a Python handler raises an exception, and only in the main thread.
-        if callable(signal.getsignal(number))
-        and threading.current_thread() is threading.main_thread()
-    }
-    try:
+def starting_workers() -> Iterator[None]:
+    """Handle a stop only after the block. Processes started in it leave Ctrl-C to this one."""
+    with ExitStack() as guards:
+        # Another thread is never interrupted, so only its workers can tell it of Ctrl-C.
+        if threading.current_thread() is threading.main_thread():
+            guards.enter_context(_deferred(signal.SIGINT))
+            guards.enter_context(_deferred(signal.SIGTERM))
+            guards.enter_context(_ctrl_c_blocked())
         yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if arrived:
-            signal.raise_signal(arrived[0])
 
 
 @contextmanager
-def children_deaf_to_ctrl_c() -> Iterator[None]:
-    """Processes started in the block never receive Ctrl-C, so their parent has to stop them.
+def _deferred(number: signal.Signals) -> Iterator[None]:
+    """Put off a signal's Python handler until the block ends, or until the signal comes again."""
+    handler, waiting = signal.getsignal(number), False
+    if not callable(handler):
+        yield
+        return
 
-    A terminal signals every process of a command. A worker cannot ignore that by itself until it
-    has imported its code, but it inherits a blocked signal from its first instruction.
+    def wait(*_: object) -> None:
+        nonlocal waiting
+        waiting = True
+        signal.signal(number, handler)
+
+    signal.signal(number, wait)
+    try:
+        yield
+    finally:
+        signal.signal(number, handler)
+        if waiting:
+            signal.raise_signal(number)
+
+
+@contextmanager
+def _ctrl_c_blocked() -> Iterator[None]:
+    """A terminal signals every process of a command.
+
+    A worker cannot ignore that by itself until it has imported its code, but it inherits a blocked
+    signal from its first instruction.
     """
     with ExitStack() as restore:
         if sys.platform != "win32":

@@ -6,7 +6,7 @@ from concurrent.futures import BrokenExecutor
 from joblib import Parallel, delayed, parallel_config
 
 from theorycheck.sweep.cells import CellResult, Coordinates, Measurement
-from theorycheck.sweep.signals import children_deaf_to_ctrl_c, stops_deferred
+from theorycheck.sweep.signals import starting_workers
 
 _CRASHED = "The worker process died, as it does when memory runs out."
 
@@ -37,7 +37,7 @@ def _in_parallel(
     with parallel_config("loky", inner_max_num_threads=1):
         parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
     # joblib cannot shut down a half-built pool, so an empty task builds it before any stop counts.
-    with stops_deferred(), children_deaf_to_ctrl_c():
+    with starting_workers():
         list(parallel([delayed(int)()]))
     return parallel(delayed(measurement)(cell) for cell in cells)
 

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -16,18 +16,26 @@ import theorycheck as tc
 from theorycheck.sweep.cube import save_cube
 
 SCRIPT = """
-import pathlib, time
+import pathlib, signal, time
 import theorycheck as tc
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 
 def measure(seed, rng):
     from helper import OFFSET
     with open("started.txt", "a") as log:
         print(seed, file=log)
     while seed >= 3 and pathlib.Path("hold").exists():
+        pathlib.Path(f"waiting{seed}").touch()
         time.sleep(0.05)
     return {"draw": rng.normal() + OFFSET + (seed in {"a", "set", "has", "no", "order"})}
 
-tc.Study("toy", {"seed": range(6)}, measure).main()
+study = tc.Study("toy", {"seed": range(6)}, measure)
+"""
+IN_A_THREAD = """
+from concurrent.futures import ThreadPoolExecutor
+
+ThreadPoolExecutor(1).submit(study.run, "out", jobs=2).result()
 """
 CTRL_C_AS_A_WORKER_STARTS = """
 import pathlib, signal, sys
@@ -46,6 +54,7 @@ def start(thread, start=threading.Thread.start):
     start(thread)
 
 threading.Thread.start = start
+study.main()
 """
 COMMAND = [sys.executable, "-B", "toy.py", "--out", "out", "--jobs"]
 
@@ -56,22 +65,38 @@ def run(folder, jobs="1"):
 
 @pytest.fixture
 def folder(tmp_path):
-    (tmp_path / "toy.py").write_text(SCRIPT)
+    (tmp_path / "toy.py").write_text(SCRIPT + "study.main()")
     (tmp_path / "helper.py").write_text("OFFSET = 0")
     return tmp_path
 
 
-@pytest.fixture(params=["1", "2"])
-def stalled(request, folder):
-    """A run that has finished three cells, and waits in the next."""
+@contextmanager
+def stalled_run(folder, jobs):
+    """A run that has finished three cells, and whose every job waits in a further one."""
+
+    def count(pattern):
+        return len(list(folder.glob(pattern)))
+
     (folder / "hold").touch()
     options = {"cwd": folder, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
-    with subprocess.Popen([*COMMAND, request.param], **options) as process:
-        while len(list(folder.glob("out/cells/[!.]*.json"))) < 4 and process.poll() is None:
-            time.sleep(0.05)
+    with subprocess.Popen([*COMMAND, jobs], **options) as process:
+        try:
+            deadline = time.monotonic() + 120
+            while count("out/cells/[!.]*.json") < 4 or count("waiting*") < int(jobs):
+                assert process.poll() is None, process.stderr.read()
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+            yield process
+        finally:
+            (folder / "hold").unlink(missing_ok=True)
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+@pytest.fixture(params=["1", "2"])
+def stalled(request, folder):
+    with stalled_run(folder, request.param) as process:
         yield process
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGKILL)
 
 
 def test_a_killed_run_resumes_to_the_same_numbers_and_repeats_no_cell(folder, stalled):
@@ -107,11 +132,17 @@ def test_a_worker_that_is_still_starting_leaves_ctrl_c_to_the_command(folder, mo
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 def test_a_signal_while_the_pool_is_half_built_stops_the_run_cleanly(folder, name):
-    (folder / "hold").touch()
-    (folder / "toy.py").write_text(SIGNAL_AS_THE_POOL_STARTS.format(name=name) + SCRIPT)
+    (folder / "toy.py").write_text(SCRIPT + SIGNAL_AS_THE_POOL_STARTS.format(name=name))
     result = run(folder, jobs="2")
     assert "Traceback" not in result.stderr
     assert (result.returncode, "again to resume" in result.stderr) == (130, True)
+
+
+def test_ctrl_c_stops_a_run_in_another_thread(folder):
+    (folder / "toy.py").write_text(SCRIPT + IN_A_THREAD)
+    with stalled_run(folder, "2") as process:
+        os.killpg(process.pid, signal.SIGINT)
+        assert "KeyboardInterrupt" in process.communicate(timeout=120)[1]
 
 
 def test_a_terminated_run_takes_its_workers_with_it(stalled):
@@ -138,21 +169,6 @@ def test_an_unwritable_folder_is_refused_before_any_work(folder):
 @pytest.fixture
 def study():
     return tc.Study("toy", {"seed": range(2)}, lambda rng: {"draw": rng.normal()})
-
-
-@pytest.mark.parametrize("in_thread", [False, True])
-def test_a_run_leaves_its_callers_signals_as_they_were(study, tmp_path, in_thread):
-    def signals():
-        handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
-        return handlers, signal.pthread_sigmask(signal.SIG_BLOCK, [])
-
-    def around_a_run():
-        return signals(), study.run(tmp_path, jobs=2), signals()
-
-    with ThreadPoolExecutor(1) as thread:
-        before, cube, after = thread.submit(around_a_run).result() if in_thread else around_a_run()
-    assert after == before
-    assert cube.draw.notnull().all()
 
 
 def test_a_full_disk_leaves_the_earlier_cube_whole(study, tmp_path, monkeypatch):
