@@ -36,9 +36,10 @@ def _in_parallel(
 ) -> Iterator[CellResult]:
     with parallel_config("loky", inner_max_num_threads=1):
         parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
-    # joblib cannot shut down a half-built pool, so an empty task builds it before any stop counts.
-    with starting_workers():
-        list(parallel([delayed(int)()]))
+    if jobs > 1:
+        # joblib cannot shut down a half-built pool, so stops wait while an empty task builds it.
+        with starting_workers():
+            list(parallel([delayed(int)()]))
     return parallel(delayed(measurement)(cell) for cell in cells)
 
 
