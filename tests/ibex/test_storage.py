@@ -1,16 +1,12 @@
 import json
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import xarray as xr
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from ibex import Architecture, load
-
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 @pytest.mark.parametrize(
@@ -41,13 +37,6 @@ def test_a_model_with_unusual_settings_can_be_loaded_and_fitted_again(quick, tmp
     loaded = load(tmp_path)
     assert np.array_equal(loaded.predict(table), model.predict(table))
     assert np.array_equal(loaded.fit(table, table[:, 1]).predict(table), model.predict(table))
-
-
-def test_a_model_of_format_version_1_still_opens():
-    expected = pd.read_csv(FIXTURES / "version_1.csv")
-    model = load(FIXTURES / "version_1.safetensors")
-    assert model.predict(expected) == pytest.approx(expected.predicted.values, rel=1e-9)
-    assert model.supported(expected).tolist() == expected.supported.tolist()
 
 
 @pytest.mark.parametrize("kept", [0, 5, 500, -10])

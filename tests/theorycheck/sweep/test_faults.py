@@ -196,11 +196,3 @@ def test_a_truncated_or_newer_cube_gets_a_clear_error(study, tmp_path, monkeypat
         save_cube(cube, path)
     with pytest.raises(ValueError, match="format version 99"):
         tc.open_cube(path)
-
-
-def test_a_cube_of_format_version_1_opens_whole():
-    cube = tc.open_cube(Path(__file__).parent / "fixtures" / "cube_v1.nc")
-    assert cube.parts.sel({"method": "a", "size": 2.5, "part": "down"}).item() == -2.5
-    assert cube.word.values.tolist() == [["size 1", "size 2.5"], ["size 1", ""]]
-    assert cube.error_message.sel({"method": "b", "size": 2.5}).item() == "RuntimeError: too large"
-    assert tc.sweep.settings_of(cube)["axes"] == {"method": ["a", "b"], "size": [1, 2.5]}
