@@ -16,7 +16,7 @@ from functools import partial
 import numpy as np
 
 import theorycheck as tc
-from theorycheck.arrays import FloatArray
+from theorycheck.core.arrays import FloatArray
 
 
 def sample(rows: int, columns: int) -> tuple[FloatArray, FloatArray, FloatArray]:

@@ -17,14 +17,14 @@ from numpy.random import Generator
 from scipy.special import expit
 
 import theorycheck as tc
-from theorycheck.arrays import FloatArray
-from theorycheck.auditing.correlations import CanonicalLaws
-from theorycheck.auditing.independence import check_independence
-from theorycheck.auditing.losses import Losses, error_interval
-from theorycheck.auditing.normality import check_gaussian
-from theorycheck.propensity.balance import BalanceTest
-from theorycheck.propensity.treatments import Treatments
-from theorycheck.propensity.weights import Block
+from theorycheck.auditing.checks.correlations import CanonicalLaws
+from theorycheck.auditing.checks.independence import check_independence
+from theorycheck.auditing.checks.losses import Losses, error_interval
+from theorycheck.auditing.checks.normality import check_gaussian
+from theorycheck.causal.propensity.balance import BalanceTest
+from theorycheck.causal.propensity.weights import Block
+from theorycheck.causal.treatments import Treatments
+from theorycheck.core.arrays import FloatArray
 
 Assignment = Callable[[FloatArray, Generator], FloatArray]
 Outcomes = dict[str, float]
@@ -107,7 +107,7 @@ def interval(dose: str, rows: int, rng: Generator) -> Outcomes:
     """Coverage counts only the runs that give an interval."""
     x, t = draw(dose, rows, 5, rng)
     overlap = tc.overlap(x, t, seed=int(rng.integers(2**31)))
-    result = error_interval(Losses.of(loss(x, t), 1.0, rng), overlap, "x")
+    result = error_interval(Losses.capping(loss(x, t), 1.0, rng), overlap, "x")
     rejected = result.status == "undetermined"
     return {
         "weights rejected": rejected,
@@ -127,10 +127,10 @@ def weights(dose: str, rows: int, rng: Generator) -> Outcomes:
 def true_weights(rho: float, rows: int, rng: Generator) -> Outcomes:
     """The test alone, given the true propensity. A fitted one balances its own sample better."""
     x, t = draw(f"normal {rho}", rows, 5, rng)
-    test = BalanceTest(x, list("abcde"), Treatments.of(t))
+    test = BalanceTest(x, list("abcde"), Treatments.read(t))
     for block in np.array_split(np.arange(rows), 5):
         likelihood = np.exp(-((t[block] - rho * index(x[block])[:, None]) ** 2) / (2 - 2 * rho**2))
-        test.add(Block.of(block, likelihood, likelihood > 0))
+        test.add(Block.from_likelihood(block, likelihood, likelihood > 0))
     return {"weights rejected": test.result().after.found}
 
 
@@ -143,12 +143,12 @@ def typed_weights(rows: int, rng: Generator) -> Outcomes:
 
 def gaussian(dose: str, rows: int, columns: int, rng: Generator) -> Outcomes:
     z, t = draw(dose, rows, columns, rng)
-    return {"rejected": check_gaussian(z, Treatments.of(t), rng).check.status == "fails"}
+    return {"rejected": check_gaussian(z, Treatments.read(t), rng).check.status == "fails"}
 
 
 def independence(dose: str, rows: int, columns: int, rng: Generator) -> Outcomes:
     z, t = draw(dose, rows, columns, rng)
-    check, figures = check_independence(z, Treatments.of(t), rng)
+    check, figures = check_independence(z, Treatments.read(t), rng)
     return {"rejected": check.status == "fails", "TV bound above 0": figures["tv_lower_bound"] > 0}
 
 

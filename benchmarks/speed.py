@@ -18,8 +18,8 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 import theorycheck as tc
-from theorycheck.arrays import FloatArray
-from theorycheck.dependence.gram import upper_tiles
+from theorycheck.core.arrays import FloatArray
+from theorycheck.divergences.estimators.gram import upper_tiles
 
 
 class Row(NamedTuple):

@@ -13,14 +13,14 @@ import xarray as xr
 
 from ibex.coding import TableCoding
 from ibex.ensemble import Ensemble
-from theorycheck.arrays import FloatArray, IntArray
 from theorycheck.auditing import Audit, audit_representation
 from theorycheck.auditing.folder import write_audit
 from theorycheck.auditing.page import GLOSSARY, audit_sections
 from theorycheck.auditing.result import FORMAT_VERSION, IGNORABILITY
+from theorycheck.causal.support import MIN_ROWS
+from theorycheck.core.arrays import FloatArray, IntArray
+from theorycheck.core.results import Check
 from theorycheck.report import Page, Section, Table
-from theorycheck.results import Check
-from theorycheck.support import MIN_ROWS
 
 _GRAVEST_FIRST = ("fails", "undetermined", "not_rejected", "holds")
 

@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from theorycheck.cli import Columns
-from theorycheck.terminal import run_command
+from theorycheck.cli.options import Columns
+from theorycheck.core.terminal import run_command
 
 app = App(
     name="ibex",
@@ -131,7 +131,7 @@ def predict(
 
     from ibex.analysis.predictions import predictions
     from ibex.state import load
-    from theorycheck.files import write_text
+    from theorycheck.core.files import write_text
     from theorycheck.report import csv_text
     from theorycheck.tables import open_table
 

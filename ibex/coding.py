@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from ibex.settings import column_names
 from ibex.training import Sizes
 from ibex.treatments import TreatmentCoding
-from theorycheck.arrays import FloatArray
+from theorycheck.core.arrays import FloatArray
 from theorycheck.covariates import CovariateCoding, as_numbers
 
 MAX_ROWS = 10_000_000

@@ -7,7 +7,7 @@ import torch
 from sklearn.utils import gen_batches
 
 from ibex.training import Network
-from theorycheck.arrays import FloatArray
+from theorycheck.core.arrays import FloatArray
 
 _ROWS_AT_ONCE = 512
 _PAIRS_AT_ONCE = 8192

@@ -27,11 +27,18 @@ from ibex.storage import write_model
 from ibex.surfaces import as_grid, labelled_surface
 from ibex.training import Network, Rows, Schedule, Sizes, Trained, train, usual_steps
 from ibex.treatments import Treatments
-from theorycheck.arrays import BoolArray, FloatArray, IntArray, as_count, as_vector, common_rows
+from theorycheck.causal.support import Support
+from theorycheck.core.arrays import (
+    BoolArray,
+    FloatArray,
+    IntArray,
+    as_count,
+    as_vector,
+    common_rows,
+)
+from theorycheck.core.terminal import progress
 from theorycheck.covariates import as_table
 from theorycheck.risk import Goal, goal_sign
-from theorycheck.support import Support
-from theorycheck.terminal import progress
 
 if TYPE_CHECKING:
     from ibex.audits import EnsembleAudit

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from theorycheck.arrays import FloatArray, IntArray
+from theorycheck.core.arrays import FloatArray, IntArray
 
 NEW = -1
 # Wide enough to recognise a row that has been through single precision, as in a Stata file.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from theorycheck.arrays import FloatArray
+from theorycheck.core.arrays import FloatArray
 from theorycheck.report import listing
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from theorycheck.arrays import as_count
+from theorycheck.core.arrays import as_count
 
 
 def is_auto(value: Any) -> bool:

@@ -16,7 +16,7 @@ from ibex.folds import Folds
 from ibex.layers import Stack
 from ibex.selection import Selection
 from ibex.storage import Groups, read_model
-from theorycheck.support import Support
+from theorycheck.causal.support import Support
 
 if TYPE_CHECKING:
     from ibex.estimator import DoseResponseRegressor

@@ -11,7 +11,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from theorycheck.files import replacing
+from theorycheck.core.files import replacing
 
 FORMAT_VERSION = 1
 FILE_NAME = "model.safetensors"

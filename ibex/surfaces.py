@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from ibex.treatments import TreatmentCoding
-from theorycheck.arrays import BoolArray, FloatArray, as_matrix
+from theorycheck.core.arrays import BoolArray, FloatArray, as_matrix
 
 MAX_SURFACE_VALUES = 200_000_000
 _TAKEN_NAMES = ("unit", "dose", "treatment_type", "supported")

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from theorycheck.arrays import FloatArray, IntArray
+from theorycheck.core.arrays import FloatArray, IntArray
 
 CHECKPOINTS = 25
 BATCH_VALUES = 2**22

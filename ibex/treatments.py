@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from theorycheck.arrays import BoolArray, FloatArray, IntArray
+from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
 from theorycheck.covariates import as_labels, as_numbers, level_codes
 from theorycheck.risk import dose_grid
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from cyclopts import App, Parameter
 
 import studies
+from theorycheck.core.terminal import run_command
 from theorycheck.sweep import Study
 from theorycheck.sweep.command import run_study_command
-from theorycheck.terminal import run_command
 
 app = App(
     name="python -m studies",
@@ -20,10 +20,11 @@ app = App(
 
 
 def all_studies() -> list[Study]:
-    """The `study` of every module in this package."""
+    """The `study` of every module in this package that declares one."""
     names = [found.name for found in pkgutil.iter_modules(studies.__path__) if not found.ispkg]
     public = [name for name in names if not name.startswith("_")]
-    return [importlib.import_module(f"studies.{name}").study for name in public]
+    modules = [importlib.import_module(f"studies.{name}") for name in public]
+    return [module.study for module in modules if hasattr(module, "study")]
 
 
 @app.default

@@ -9,8 +9,8 @@ from numpy.random import Generator
 
 import theorycheck as tc
 from studies.pages import bound_tightness as page
-from theorycheck.arrays import FloatArray
 from theorycheck.bounds import BOUNDS
+from theorycheck.core.arrays import FloatArray
 from theorycheck.sweep import Study, along
 
 COMPARED = [
@@ -113,7 +113,7 @@ def options(covariates: Path | None = None, columns: list[str] | None = None) ->
         return {"population": tc.scenarios.Population.diabetes(), "source": page.DIABETES}
     table = tc.read_table(covariates, columns)
     source = f"the {len(table):,} rows and {table.shape[1]:,} columns of {Path(covariates).name}"
-    return {"population": tc.scenarios.Population.of(table), "source": source}
+    return {"population": tc.scenarios.Population.from_table(table), "source": source}
 
 
 study = Study(

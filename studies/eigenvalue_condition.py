@@ -21,7 +21,7 @@ def measure(
 ) -> dict[str, Any]:
     from scipy.stats import wishart
 
-    from theorycheck.gaussian import EIGENVALUE_THRESHOLD, required_correlation
+    from theorycheck.divergences.gaussian import EIGENVALUE_THRESHOLD, required_correlation
 
     pairs = min(latent_dims, treatment_dims)
     law = tc.JointGaussian.from_correlations([correlation] * pairs, latent_dims, treatment_dims)

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 import theorycheck as tc
 from studies.pages import encoder_audit as page
-from theorycheck.arrays import FloatArray
+from theorycheck.core.arrays import FloatArray
 from theorycheck.sweep import Study, along
 
 

@@ -15,7 +15,7 @@ MAX_KSG_DIMS = 16  # beyond this the neighbour search is slow, and finds next to
 def measure(correlation: float, latent_dims: int, rows: int, rng: Generator) -> dict[str, Any]:
     from scipy.stats import chi2
 
-    from theorycheck.dependence.scaling import MAX_SHRINKING_DIMS
+    from theorycheck.divergences.estimators.scaling import MAX_SHRINKING_DIMS
 
     law = tc.JointGaussian.from_correlations([correlation], latent_dims)
     z, t = law.sample(rows, rng)

@@ -11,7 +11,7 @@ from studies.experiments.methods import CONSTANT, IBEX, method_named
 from studies.experiments.options import options_for
 from studies.experiments.trial import QUICK, SETTINGS, run_trial
 from studies.pages import overlap_stress as page
-from theorycheck.arrays import BoolArray
+from theorycheck.core.arrays import BoolArray
 from theorycheck.sweep import Study, along
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def examples(page):
@@ -16,10 +16,12 @@ def examples(page):
 
 
 # The analyst's walkthrough mixes in commands, and has a test of its own.
-WITH_EXAMPLES = [page for page in PAGES if examples(page) and page.name != "analyst.md"]
+WITH_EXAMPLES = [
+    page for page in PAGES if examples(page) and page != ROOT / "docs/tutorials/curve.md"
+]
 
 
-@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_examples_run(page, tmp_path):
     (tmp_path / "example.py").write_text("\n".join(examples(page)), encoding="utf-8")
     run = subprocess.run(
@@ -29,7 +31,7 @@ def test_the_examples_run(page, tmp_path):
     assert run.stdout
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
@@ -37,4 +39,4 @@ def test_the_links_lead_to_files(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from theorycheck.arrays import FloatArray, as_floats
+from theorycheck.core.arrays import FloatArray, as_floats
 
 
 def _size(values: ArrayLike, name: str) -> FloatArray:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from theorycheck.arrays import FloatArray
+from theorycheck.core.arrays import FloatArray
+from theorycheck.core.confidence import LEVEL, as_confidence
 
 _COLUMNS = ["pairs", "difference", "lower", "upper", "t", "p_value", "hedges_g"]
 
 
-def compare_methods(errors: Any, reference: str, level: float = 0.05) -> pd.DataFrame:
+def compare_methods(errors: Any, reference: str, level: float = LEVEL) -> pd.DataFrame:
     """Two-sided paired t-tests of each other method against `reference`, one row a method.
 
     `errors` has a column for each method and a row for each seed; lower is better. A seed at
@@ -58,8 +59,7 @@ def _checked(errors: Any, reference: str, level: float) -> pd.DataFrame:
         raise ValueError(f"reference {reference!r} is not among the methods {list(table.columns)}")
     if np.isinf(table.to_numpy()).any():
         raise ValueError("errors contains infinity")
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, not {level!r}")
+    as_confidence(level, "level")
     return table
 
 

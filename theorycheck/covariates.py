@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
 
-from theorycheck.arrays import BoolArray, FloatArray, IntArray, as_floats
+from theorycheck.core.arrays import BoolArray, FloatArray, IntArray, as_floats
 from theorycheck.tables.values import mostly, refuse
 
 MAX_CATEGORIES = 500

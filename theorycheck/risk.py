@@ -10,7 +10,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from theorycheck.arrays import FloatArray, as_count, as_floats, as_matrix, common_rows
+from theorycheck.core.arrays import (
+    FloatArray,
+    as_count,
+    as_floats,
+    as_matrix,
+    common_rows,
+    same_index,
+)
 
 Goal = Literal["max", "min"]
 UnitLoss = Callable[[FloatArray, FloatArray], Any]
@@ -48,6 +55,7 @@ def pehe(true_effect: Any, estimated_effect: Any) -> float:
     >>> pehe([1, 2], [1, 4])
     2.0
     """
+    same_index(true_effect=true_effect, estimated_effect=estimated_effect)
     truth = as_matrix(true_effect, "true_effect")
     estimate = as_matrix(estimated_effect, "estimated_effect")
     if truth.shape != estimate.shape or not len(truth):
@@ -60,6 +68,7 @@ def pehe(true_effect: Any, estimated_effect: Any) -> float:
 
 def factual_error(loss: UnitLoss, x: Any, t: Any) -> float:
     """ε_f: the mean of `loss(x, t)`, each unit at the treatment that it received."""
+    same_index(x=x, t=t)
     x, t = as_floats(x, "x"), as_floats(t, "t")
     common_rows(1, x=x, t=t)
     return float(as_floats(loss(x, t), "loss").mean())
@@ -72,6 +81,7 @@ def counterfactual_error(
 
     It averages over the observed law of t, where MISE integrates over a grid.
     """
+    same_index(x=x, t=t)
     x, t = as_floats(x, "x"), as_floats(t, "t")
     rows = common_rows(2, x=x, t=t)
     rng = np.random.default_rng(seed)
@@ -115,6 +125,7 @@ def goal_sign(goal: Goal) -> int:
 
 
 def _surfaces(truth: Any, estimate: Any) -> tuple[FloatArray, FloatArray]:
+    same_index(truth=truth, estimate=estimate)
     truth, estimate = as_floats(truth, "truth"), as_floats(estimate, "estimate")
     if truth.shape != estimate.shape or truth.ndim not in (2, 3) or not truth.size:
         raise ValueError(

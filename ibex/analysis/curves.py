@@ -12,9 +12,9 @@ from matplotlib.ticker import MaxNLocator
 
 from ibex.analysis.files import Observations
 from ibex.estimator import DoseResponseRegressor
-from theorycheck.arrays import FloatArray
-from theorycheck.average_response import MIN_ROWS, average_dose_response
-from theorycheck.propensity.treatments import find_heaps, is_discrete
+from theorycheck.causal.curve.average import MIN_ROWS, average_dose_response
+from theorycheck.causal.treatments import find_heaps, is_discrete
+from theorycheck.core.arrays import FloatArray
 from theorycheck.report import Chart, Panel, Section, Table, colour, number
 
 _POINTS = 41

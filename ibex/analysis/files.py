@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from theorycheck.covariates import as_numbers
-from theorycheck.tables import RowCount, Table, drop_incomplete
+from theorycheck.tables import RowCount, TableFile, drop_incomplete
 
 if TYPE_CHECKING:
     from ibex.estimator import DoseResponseRegressor
@@ -43,7 +43,7 @@ def claim_folder(folder: Path, overwrite: bool) -> None:
 
 
 def read_for_fit(
-    file: Table, doses: list[str], type_column: str | None, outcome: str, covariates: list[str]
+    file: TableFile, doses: list[str], type_column: str | None, outcome: str, covariates: list[str]
 ) -> Observations:
     names = file.match(
         treatment=doses, treatment_type=type_column, outcome=outcome, covariates=covariates
@@ -57,7 +57,9 @@ def read_for_fit(
     return _complete(table, names["treatment"], type_column, names["outcome"][0])
 
 
-def read_for_model(file: Table, model: "DoseResponseRegressor", others: list[str]) -> pd.DataFrame:
+def read_for_model(
+    file: TableFile, model: "DoseResponseRegressor", others: list[str]
+) -> pd.DataFrame:
     """The model's covariates and these other columns. What was text in training is text here."""
     if not hasattr(model, "feature_names_in_"):
         raise ValueError("the model was fitted to an array, so it cannot find columns by name")
@@ -67,7 +69,7 @@ def read_for_model(file: Table, model: "DoseResponseRegressor", others: list[str
 
 
 def read_for_audit(
-    file: Table, model: "DoseResponseRegressor", outcome: str | None
+    file: TableFile, model: "DoseResponseRegressor", outcome: str | None
 ) -> Observations:
     outcome, treatments = outcome or model.outcome_name_, model.coding_.treatments
     if outcome is None:

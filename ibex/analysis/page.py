@@ -14,12 +14,12 @@ from ibex.analysis.files import CURVE_FILE, Observations
 from ibex.estimator import DoseResponseRegressor
 from theorycheck.auditing.page import GLOSSARY, balance_section, overlap_section
 from theorycheck.auditing.result import IGNORABILITY
+from theorycheck.causal.learners.ridge import wide_ridge
+from theorycheck.causal.support import MIN_ROWS, overlap
+from theorycheck.core.files import write_text
 from theorycheck.covariates import CovariateCoding
-from theorycheck.files import write_text
-from theorycheck.regression.ridge import wide_ridge
 from theorycheck.report import Chart, Page, Panel, Section, Table, colour, csv_text, listing, number
 from theorycheck.risk import Goal
-from theorycheck.support import MIN_ROWS, overlap
 
 _NAMES_SHOWN = 20
 _SUPPORTED = "A treatment is supported for a row if rows like it did receive that treatment."

@@ -8,11 +8,11 @@ import pandas as pd
 from ibex.analysis.files import read_for_model
 from ibex.estimator import DoseResponseRegressor
 from theorycheck.risk import Goal
-from theorycheck.tables import Table
+from theorycheck.tables import TableFile
 
 
 def predictions(
-    model: DoseResponseRegressor, file: Table, doses: list[str] | None, goal: Goal | None
+    model: DoseResponseRegressor, file: TableFile, doses: list[str] | None, goal: Goal | None
 ) -> pd.DataFrame:
     """Every row in order: at its own treatment if it names one, at `doses`, and at its best."""
     treatment = model.coding_.treatments.columns
@@ -31,7 +31,7 @@ def predictions(
     return pd.concat([file.cells, added], axis=1)
 
 
-def _has(file: Table, columns: list[str]) -> bool:
+def _has(file: TableFile, columns: list[str]) -> bool:
     try:
         file.match(treatment=columns)
     except ValueError:

@@ -6,7 +6,7 @@ from typing import Any
 from ibex.estimator import Design, DoseResponseRegressor
 from ibex.settings import as_weight
 from ibex.training import Sizes
-from theorycheck.arrays import as_count
+from theorycheck.core.arrays import as_count
 
 
 @dataclass(eq=False, repr=False)

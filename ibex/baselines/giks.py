@@ -14,7 +14,7 @@ from ibex.baselines.vcnet import VaryingCoefficients
 from ibex.estimator import Design
 from ibex.layers import Stack
 from ibex.training import Network, Rows, Schedule, Sizes, Trained, train
-from theorycheck.arrays import IntArray
+from theorycheck.core.arrays import IntArray
 
 FACTUAL_SHARE = 0.7
 RADIUS = 0.1

@@ -17,7 +17,7 @@ from ibex.baselines.parts import centred, split, type_count
 from ibex.estimator import Design
 from ibex.layers import Stack
 from ibex.training import Network, Rows, Schedule, Sizes, Trained
-from theorycheck.arrays import FloatArray, IntArray, as_count
+from theorycheck.core.arrays import FloatArray, IntArray, as_count
 
 MAX_DEGREE = 4
 _FOLDS = 5

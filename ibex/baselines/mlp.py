@@ -11,7 +11,7 @@ from ibex.baselines.parts import centred, encoder
 from ibex.estimator import Design
 from ibex.layers import Linear, Stack, perceptron
 from ibex.training import Network, Sizes
-from theorycheck.arrays import as_count
+from theorycheck.core.arrays import as_count
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

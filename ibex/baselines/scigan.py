@@ -18,7 +18,7 @@ from ibex.baselines.phases import Phase, divided, predictor_of
 from ibex.estimator import Design
 from ibex.layers import Linear, Stack
 from ibex.training import Network, Rows, Schedule, Sizes, Trained, train
-from theorycheck.arrays import IntArray
+from theorycheck.core.arrays import IntArray
 
 GAME_SHARE = 0.5
 MAX_GAME_RATE = 0.001  # the authors'; any faster, and the generator runs away at a rare type

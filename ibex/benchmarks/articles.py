@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ibex.benchmarks.surfaces import Sine
-from theorycheck.arrays import FloatArray, as_floats
+from theorycheck.core.arrays import FloatArray, as_floats
 
 DOCUMENTS, WORDS, TOPICS = 5000, 3477, 10
 _LINES_AT_ONCE = 2_000_000

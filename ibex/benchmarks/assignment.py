@@ -10,7 +10,7 @@ from scipy.special import softmax
 from scipy.stats import rankdata
 
 from ibex.benchmarks.surfaces import Surface
-from theorycheck.arrays import FloatArray, IntArray
+from theorycheck.core.arrays import FloatArray, IntArray
 
 Softmax = Literal["scaled", "raw"]
 

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from ibex.benchmarks.assignment import BetaAssignment, NearlyDeterministic
 from ibex.benchmarks.problem import TYPE_COLUMN, Problem, dose_columns
 from ibex.benchmarks.surfaces import Surface, Vectors
-from theorycheck.arrays import FloatArray, IntArray, as_matrix, common_rows
+from theorycheck.core.arrays import FloatArray, IntArray, as_matrix, common_rows
 from theorycheck.risk import dose_grid
 
 MIN_ROWS = 100

@@ -11,7 +11,7 @@ from ibex.benchmarks import articles, covariates
 from ibex.benchmarks.assignment import BetaAssignment, Softmax
 from ibex.benchmarks.benchmark import Benchmark, Published
 from ibex.benchmarks.surfaces import Quadratic, Sine, TwoDoses, Vectors
-from theorycheck.arrays import FloatArray
+from theorycheck.core.arrays import FloatArray
 from theorycheck.tables import read_table
 
 Source = str | PathLike[str] | None

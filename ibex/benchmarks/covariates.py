@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.arrays import FloatArray, as_count
+from theorycheck.core.arrays import FloatArray, as_count
 from theorycheck.covariates import CovariateCoding, as_table
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from theorycheck.arrays import BoolArray, FloatArray, as_floats
+from theorycheck.core.arrays import BoolArray, FloatArray, as_floats
 from theorycheck.risk import dose_weights, mise, policy_error
 
 TYPE_COLUMN = "type"

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit
 
-from theorycheck.arrays import FloatArray
+from theorycheck.core.arrays import FloatArray
 
 Vectors = Literal["normal", "uniform"]
 SCALE = 10.0

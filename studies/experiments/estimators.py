@@ -12,7 +12,7 @@ from ibex.estimator import Design
 from ibex.network import ARCHITECTURES
 from ibex.selection import Options
 from ibex.training import Sizes
-from theorycheck.arrays import FloatArray
+from theorycheck.core.arrays import FloatArray
 
 
 class NarrowPaperIBEX(IBEX):

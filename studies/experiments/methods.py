@@ -1,9 +1,10 @@
 """The methods by name, and users' own estimators."""
 
-import importlib
 import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
+
+from studies.plugins import load
 
 RATES = (0.01, 0.03)
 PAPER_WEIGHTS = {"cs_weight": 0.1, "bottleneck_weight": 0.001, "log_det_weight": 0.05}
@@ -75,11 +76,7 @@ def chosen_methods(names: Sequence[str] | None) -> dict[str, Any]:
 
 def imported(address: str) -> type:
     """The estimator class at package.module:Class."""
-    module, _, name = address.partition(":")
-    try:
-        found = getattr(importlib.import_module(module), name)
-    except (ImportError, AttributeError, SyntaxError, TypeError, ValueError) as error:
-        raise ValueError(f"--methods cannot import {address!r}: {error}") from None
+    found = load(address, "--methods")
     answers = hasattr(found, "predict") or hasattr(found, "dose_response")
     if not (inspect.isclass(found) and hasattr(found, "fit") and answers):
         raise ValueError(f"--methods needs a class with fit and predict, which {address!r} is not")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from numpy.random import Generator
 
 from studies.experiments.methods import Method, imported
-from theorycheck.arrays import FloatArray
+from theorycheck.core.arrays import FloatArray
 
 if TYPE_CHECKING:
     from ibex.benchmarks import Benchmark, Problem

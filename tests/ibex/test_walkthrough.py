@@ -1,4 +1,4 @@
-"""docs/analyst.md, run as it is written."""
+"""docs/tutorials/curve.md, run as it is written."""
 
 import contextlib
 import re
@@ -14,7 +14,7 @@ from ibex.analysis.files import read_for_fit
 from ibex.cli import main
 from theorycheck.tables import open_table
 
-PAGE = (Path(__file__).parents[2] / "docs" / "analyst.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/tutorials/curve.md").read_text(encoding="utf-8")
 COVARIATES = re.search(r"--covariates (.*) \\", PAGE)[1].split()
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import theorycheck as tc
 from studies.__main__ import all_studies
-from theorycheck.report.pages import as_latex
+from theorycheck.report.writing import as_latex
 from theorycheck.sweep.summary import study_page
 
 PUBLISHED = Path(__file__).parents[2] / "reports" / "published"

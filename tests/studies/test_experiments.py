@@ -15,8 +15,8 @@ from studies import ablations, benchmarks, overlap_stress, sensitivity, treatmen
 from studies.experiments import trial
 from studies.experiments.methods import ENSEMBLES, METHODS, Method
 from studies.pages.paper_results import BASELINES
+from theorycheck.core.cubes import open_cube
 from theorycheck.sweep.command import run_study_command
-from theorycheck.sweep.cube import open_cube
 
 PUBLISHED = Path(__file__).parents[2] / "reports" / "published"
 STUDIES = [m.study for m in (benchmarks, ablations, treatment_bias, sensitivity, overlap_stress)]

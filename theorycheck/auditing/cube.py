@@ -7,7 +7,7 @@ from typing import Any
 import xarray as xr
 
 from theorycheck.auditing.result import FORMAT_VERSION, IGNORABILITY, Audit
-from theorycheck.sweep.fingerprint import versions
+from theorycheck.core.cubes import versions
 
 FIGURES = {
     "gaussian_p_value": "p-value of the Henze–Zirkler tests, corrected for their number",

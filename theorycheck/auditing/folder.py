@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from theorycheck.auditing.result import IGNORABILITY
-from theorycheck.files import write_text
+from theorycheck.core.files import write_text
 from theorycheck.report import Page
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class Savable(Protocol):
 
 def write_audit(audit: Savable, page: Page, folder: Path) -> Path:
     """Write audit.txt, audit.json, cube.nc and index.html, and return the page's path."""
-    from theorycheck.sweep.cube import save_cube
+    from theorycheck.core.cubes import save_cube
 
     check_folder(folder)
     write_text(folder / "audit.json", json.dumps(audit.to_json(), indent=2) + "\n")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.arrays import as_floats
+from theorycheck.core.arrays import as_floats
 
 _BATCH_ROWS = 1024
 

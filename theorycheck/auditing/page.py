@@ -9,10 +9,10 @@ import numpy as np
 from theorycheck.auditing.cube import FIGURES
 from theorycheck.auditing.result import IGNORABILITY, Audit
 from theorycheck.bounds import BOUNDS
-from theorycheck.propensity.balance import Balance
-from theorycheck.propensity.weights import WEIGHT_CLIP
+from theorycheck.causal.propensity.balance import Balance
+from theorycheck.causal.propensity.weights import WEIGHT_CLIP
+from theorycheck.causal.support import Overlap
 from theorycheck.report import Chart, Page, Panel, Section, Table, colour, listing, number
-from theorycheck.support import Overlap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

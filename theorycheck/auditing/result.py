@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from theorycheck.auditing.losses import ErrorInterval
+from theorycheck.auditing.checks.losses import ErrorInterval
 from theorycheck.auditing.standing import BoundStanding
-from theorycheck.results import Check
-from theorycheck.support import Overlap
+from theorycheck.causal.support import Overlap
+from theorycheck.core.results import Check
 
 if TYPE_CHECKING:
     import xarray as xr

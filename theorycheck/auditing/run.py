@@ -7,19 +7,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from theorycheck.arrays import FloatArray, as_count, as_floats, as_matrix, as_vector, common_rows
-from theorycheck.auditing.correlations import CanonicalLaws, check_eigenvalue_condition
-from theorycheck.auditing.finding import Finding
-from theorycheck.auditing.independence import check_independence
-from theorycheck.auditing.invertibility import check_invertible
-from theorycheck.auditing.losses import Losses, check_bounded_loss, error_interval
+from theorycheck.auditing.checks.correlations import CanonicalLaws, check_eigenvalue_condition
+from theorycheck.auditing.checks.finding import Finding
+from theorycheck.auditing.checks.independence import check_independence
+from theorycheck.auditing.checks.invertibility import check_invertible
+from theorycheck.auditing.checks.losses import Losses, check_bounded_loss, error_interval
+from theorycheck.auditing.checks.normality import check_gaussian
 from theorycheck.auditing.models import encoding_function, evaluate
-from theorycheck.auditing.normality import check_gaussian
 from theorycheck.auditing.result import Audit
 from theorycheck.auditing.standing import confronted, standings
+from theorycheck.causal.support import MIN_ROWS, Overlap, overlap_of
+from theorycheck.causal.treatments import Treatments
+from theorycheck.core.arrays import (
+    FloatArray,
+    as_count,
+    as_floats,
+    as_matrix,
+    as_vector,
+    common_rows,
+    same_index,
+)
+from theorycheck.core.threads import one_thread
 from theorycheck.covariates import as_table
-from theorycheck.propensity.treatments import Treatments
-from theorycheck.support import MIN_ROWS, Overlap, overlap_of
 
 
 def audit(
@@ -47,6 +56,7 @@ def audit(
     ('not_rejected', 'fails')
     """
     _both_or_neither(predict=predict, y=y)
+    same_index(x=x, t=t, y=y, treatment_type=treatment_type)
     if predict is not None and not callable(predict):
         raise ValueError(
             "predict must be a function of (z, t); for arrays use audit_representation"
@@ -67,6 +77,7 @@ def audit(
     )
 
 
+@one_thread
 def audit_representation(
     z: Any,
     t: Any,
@@ -82,8 +93,9 @@ def audit_representation(
 
     Without x, what z has lost cannot be measured, and overlap is judged on z.
     """
+    same_index(z=z, t=t, x=x, prediction=prediction, y=y, treatment_type=treatment_type)
     z_names = z.columns if isinstance(z, pd.DataFrame) else None
-    z, treatments = as_matrix(z, "z"), Treatments.of(t, treatment_type)
+    z, treatments = as_matrix(z, "z"), Treatments.read(t, treatment_type)
     covariates = {} if x is None else {"x": as_table(x)}
     rows = common_rows(MIN_ROWS, z=z, t=treatments, **covariates)
     # Each check has its own stream, so that adding outcomes changes no other verdict.
@@ -144,7 +156,7 @@ def _losses(
         return None
     prediction, y = as_vector(prediction, "prediction"), as_vector(y, "y")
     common_rows(MIN_ROWS, z=z, prediction=prediction, y=y)
-    return Losses.of((y - prediction) ** 2, cap, rng)
+    return Losses.capping((y - prediction) ** 2, cap, rng)
 
 
 def _named(z: FloatArray, names: pd.Index | None) -> pd.DataFrame:

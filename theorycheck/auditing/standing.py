@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from math import inf, nan
 from typing import Literal
 
-from theorycheck.auditing.correlations import CanonicalLaws
+from theorycheck.auditing.checks.correlations import CanonicalLaws
 from theorycheck.bounds import BOUNDS, Bound
+from theorycheck.core.results import Check
 from theorycheck.report.words import listing, number
-from theorycheck.results import Check
 
 # A sample bounds no divergence from above without a model, so every value rests on the Gaussian
 # one, also where the inequality itself holds for any law.

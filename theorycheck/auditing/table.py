@@ -7,11 +7,11 @@ import pandas as pd
 from theorycheck.auditing.result import Audit
 from theorycheck.auditing.run import audit_representation
 from theorycheck.covariates import as_numbers
-from theorycheck.tables import RowCount, Table, drop_incomplete
+from theorycheck.tables import RowCount, TableFile, drop_incomplete
 
 
 def audit_table(
-    file: Table,
+    file: TableFile,
     *,
     representation: list[str],
     covariates: list[str] | None,

@@ -1,13 +1,13 @@
 """The built-in families. Each reaches from independence to near determinism."""
 
-from theorycheck.arrays import as_count
 from theorycheck.claims.family import Family, Range
-from theorycheck.claims.laws.encoders import NoisyEncoder
-from theorycheck.claims.laws.histograms import HistogramPair
-from theorycheck.claims.laws.mixtures import MixturePair
-from theorycheck.claims.laws.pairs import GaussianPair
-from theorycheck.claims.laws.piecewise import PiecewiseJoint
-from theorycheck.gaussian import JointGaussian
+from theorycheck.core.arrays import as_count
+from theorycheck.divergences.gaussian import JointGaussian
+from theorycheck.divergences.laws.encoders import NoisyEncoder
+from theorycheck.divergences.laws.histograms import HistogramPair
+from theorycheck.divergences.laws.mixtures import MixturePair
+from theorycheck.divergences.laws.pairs import GaussianPair
+from theorycheck.divergences.laws.piecewise import PiecewiseJoint
 
 __all__ = [
     "Family",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from theorycheck.arrays import FloatArray, as_floats
+from theorycheck.core.arrays import FloatArray, as_floats
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.random import Generator
 from scipy.optimize import minimize
 
-from theorycheck.arrays import FloatArray, as_count
 from theorycheck.claims.family import Family, Range, Space
 from theorycheck.claims.judging import (
     BorderlineLaw,
@@ -23,6 +22,7 @@ from theorycheck.claims.judging import (
 )
 from theorycheck.claims.reproduction import reproduction
 from theorycheck.claims.verdict import Case, Verdict
+from theorycheck.core.arrays import FloatArray, as_count
 
 _SAMPLING_SHARE, _SIMPLIFYING_SHARE = 0.4, 0.15
 _CLIMBS = 6

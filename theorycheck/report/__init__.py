@@ -3,8 +3,9 @@
 Every string is treated as plain text, so users' column names and values are safe anywhere.
 """
 
-from theorycheck.report.content import Chart, Page, Panel, Section, Table
+from theorycheck.report.content import Chart, Panel, Section, Table
 from theorycheck.report.lines import SEED_BAND, colour, draw_line, draw_over_seeds, line_style
+from theorycheck.report.page import Page
 from theorycheck.report.spreadsheet import csv_text
 from theorycheck.report.words import listing, number, span
 

@@ -1,8 +1,7 @@
-"""What a report says, apart from how it is laid out."""
+"""The parts of a report, apart from how they are laid out."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -52,7 +51,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Section:
-    """One question. Its findings open the page, and its method closes it.
+    """One question. Its first finding may stand at the top of the page, and its method at the end.
 
     `text` holds paragraphs that stand with the figures, and `code` blocks shown verbatim.
     """
@@ -69,24 +68,3 @@ class Section:
         for name in ("findings", "method", "text", "code"):
             if isinstance(getattr(self, name), str):
                 object.__setattr__(self, name, [getattr(self, name)])
-
-
-@dataclass(frozen=True)
-class Page:
-    """A whole report. `alerts` stand above the findings, and `provenance` at the foot."""
-
-    title: str
-    introduction: Sequence[str]
-    sections: Sequence[Section]
-    alerts: Sequence[str] = ()
-    glossary: Mapping[str, str] = field(default_factory=dict)
-    provenance: Mapping[str, str] = field(default_factory=dict)
-
-    def save(self, folder: str | Path, *, companions: bool = True) -> Path:
-        """Write a self-contained index.html, and return its path.
-
-        Its companions are README.md, figures/ and tables/.
-        """
-        from theorycheck.report.pages import write_page
-
-        return write_page(self, Path(folder), companions)

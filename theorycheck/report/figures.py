@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from theorycheck.core.style import PALETTE
 from theorycheck.report.content import Chart, Panel
-from theorycheck.report.lines import PALETTE
 
 _WIDTH, _HEIGHT = 3.7, 3.1  # inches for one panel, which a phone shows at about this size
 _STYLE: Any = {

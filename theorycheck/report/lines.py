@@ -1,19 +1,14 @@
 """Lines and bands, with one colour for each name in every report."""
 
-import zlib
 from typing import TYPE_CHECKING, Any
+
+from theorycheck.core.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from xarray import DataArray
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
-PURPLE, SKY, BLACK, GREY = "#CC79A7", "#56B4E9", "#1A1A1A", "#808080"
-PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY)
-_DASHES = ("-", "--", "-.", ":")
-_MARKERS = "os^Dv"
-
+Key = Style | str | int
 _STYLES = {
     "truth": (BLACK, "-", "o"),
     "reference": (GREY, ":", ""),
@@ -46,31 +41,25 @@ _STYLES = {
 SEED_BAND = "Lines are means over seeds, and bands reach two standard errors to each side."
 
 
-def line_style(key: str | int) -> dict[str, Any]:
-    """Matplotlib's colour, dashes and marker for a name, or for a position in a series."""
-    if key in _STYLES:
-        ink, dashes, marker = _STYLES[str(key)]
-    else:
-        index = key if isinstance(key, int) else zlib.crc32(key.encode())
-        ink, marker = PALETTE[index % len(PALETTE)], _MARKERS[index % len(_MARKERS)]
-        dashes = _DASHES[index // len(PALETTE) % len(_DASHES)]
-    return {"color": ink, "linestyle": dashes, "marker": marker}
+def line_style(key: Key) -> dict[str, Any]:
+    """Matplotlib's colour, dashes and marker for a style, a name, or a position in a series."""
+    if isinstance(key, Style):
+        return key._asdict()
+    return (Style(*_STYLES[str(key)]) if key in _STYLES else Style.chosen_for(key))._asdict()
 
 
-def colour(key: str | int) -> str:
+def colour(key: Key) -> str:
     return str(line_style(key)["color"])
 
 
-def draw_line(ax: "Axes", values: "DataArray", key: str | int, label: str, **style: Any) -> None:
+def draw_line(ax: "Axes", values: "DataArray", key: Key, label: str, **style: Any) -> None:
     """Plot values along their one dimension, in the style of `key`."""
     (dim,) = values.dims
     every = max(1, values.size // 8)
     ax.plot(values[dim], values, label=label, markevery=every, **line_style(key) | style)
 
 
-def draw_over_seeds(
-    ax: "Axes", values: "DataArray", key: str | int, label: str, **style: Any
-) -> None:
+def draw_over_seeds(ax: "Axes", values: "DataArray", key: Key, label: str, **style: Any) -> None:
     """Plot the mean over `seed` along the other dimension, in the band that SEED_BAND describes."""
     mean = values.mean("seed")
     draw_line(ax, mean, key, label, **style)

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr
 
-from theorycheck.arrays import FloatArray
-from theorycheck.gaussian import JointGaussian
+from theorycheck.core.arrays import FloatArray
+from theorycheck.divergences.gaussian import JointGaussian
 from theorycheck.scenarios.interface import Divergences, Scenario
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from theorycheck.arrays import FloatArray
+from theorycheck.core.arrays import FloatArray
 
 Predictor = Callable[[FloatArray, FloatArray], FloatArray]
 

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.stats import ncx2
 
-from theorycheck.arrays import FloatArray
-from theorycheck.gaussian import JointGaussian
+from theorycheck.core.arrays import FloatArray
+from theorycheck.divergences.gaussian import JointGaussian
 from theorycheck.scenarios.interface import Divergences, Scenario
 
 _INDEX = np.full(5, 5**-0.5)

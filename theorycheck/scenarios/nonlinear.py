@@ -14,7 +14,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import betaln, ndtr, ndtri, rel_entr, roots_legendre
 
-from theorycheck.arrays import FloatArray
+from theorycheck.core.arrays import FloatArray
 from theorycheck.scenarios.interface import Divergences, Scenario
 from theorycheck.scenarios.population import Population
 

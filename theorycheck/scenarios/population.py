@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtr
 
-from theorycheck.arrays import FloatArray, common_rows
+from theorycheck.core.arrays import FloatArray, common_rows
 
 MIN_ROWS = 20
 MAX_FEATURES = 100
@@ -22,7 +22,7 @@ class Population:
     directions: FloatArray
 
     @classmethod
-    def of(cls, covariates: Any) -> Self:
+    def from_table(cls, covariates: Any) -> Self:
         """From a table with any text columns and gaps.
 
         Features are clipped at five standard deviations, so that an outlier does not become a
@@ -53,7 +53,7 @@ class Population:
         """The 442 patients of Efron, Hastie, Johnstone and Tibshirani (2004), from scikit-learn."""
         from sklearn.datasets import load_diabetes
 
-        return cls.of(load_diabetes(scaled=False).data)
+        return cls.from_table(load_diabetes(scaled=False).data)
 
     def traits(self, x: FloatArray) -> FloatArray:
         """Φ of the three standardised components, on 512 levels so that sums over it are short."""

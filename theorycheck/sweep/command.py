@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
+from theorycheck.core.terminal import run_command
 from theorycheck.sweep.study import Study
-from theorycheck.terminal import run_command
 
 
 def run_study_command(study: Study, arguments: Sequence[str] | None) -> int:

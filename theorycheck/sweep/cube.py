@@ -1,16 +1,12 @@
-"""The cube: every result of a study in one labelled Dataset, and its file."""
+"""The cube: every result of a study in one labelled Dataset."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from theorycheck.files import replacing
 from theorycheck.sweep.cells import CellResult
-
-FORMAT_VERSION = 1
 
 
 def assemble(axes: Mapping[str, Sequence[Any]], results: Sequence[CellResult]) -> xr.Dataset:
@@ -50,31 +46,3 @@ def _gather(
         places = [[inner[dim][label] for label in variable["coords"][dim]] for dim in dims]
         data[np.ix_([row], *places)] = variable["data"]
     return dims, data.astype(str) if is_text else data
-
-
-def save_cube(cube: xr.Dataset, path: Path) -> None:
-    """Write a cube atomically, with its format version."""
-    # In memory first: HDF5 does not recover cleanly from a full disk.
-    content = cube.assign_attrs(format_version=FORMAT_VERSION).to_netcdf(engine="h5netcdf")
-    with replacing(path) as scratch:
-        scratch.write_bytes(content)
-
-
-def open_cube(path: str | Path) -> xr.Dataset:
-    """Read a cube from its file, or from the folder that holds cube.nc."""
-    path = Path(path) / "cube.nc" if Path(path).is_dir() else Path(path)
-    if not path.is_file():
-        raise ValueError(f"there is no cube at {path}")
-    try:
-        cube = xr.load_dataset(path, engine="h5netcdf", decode_timedelta=False)
-    except (OSError, KeyError, RuntimeError) as error:
-        raise ValueError(f"{path} is damaged or is not a cube ({error})") from None
-    version = cube.attrs.get("format_version")
-    if version is None:
-        raise ValueError(f"{path} is not a theorycheck cube: it has no format version")
-    if version > FORMAT_VERSION:
-        raise ValueError(
-            f"{path} has format version {version}, and this release reads up to "
-            f"{FORMAT_VERSION}: upgrade theorycheck"
-        )
-    return cube

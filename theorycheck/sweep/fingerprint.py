@@ -2,7 +2,6 @@
 
 import ast
 import functools
-import hashlib
 import importlib.metadata
 import importlib.util
 import inspect
@@ -18,14 +17,9 @@ from typing import Any
 import numpy as np
 from joblib.hashing import NumpyHasher
 
+from theorycheck.core.cubes import versions
+from theorycheck.core.files import digest_of
 from theorycheck.sweep.cells import digest
-
-_LIBRARIES = ("theorycheck", "numpy", "scipy", "scikit-learn", "torch", "pandas", "xarray")
-
-
-def versions() -> dict[str, str]:
-    python = ".".join(map(str, sys.version_info[:3]))
-    return {"python": python} | {name: importlib.metadata.version(name) for name in _LIBRARIES}
 
 
 def describe(value: Any) -> Any:
@@ -163,13 +157,8 @@ class _ContentHasher(NumpyHasher):
     def save(self, value: Any) -> None:
         if isinstance(value, Path) and value.exists():
             files = sorted(value.rglob("*")) if value.is_dir() else [value]
-            value = [(str(f.relative_to(value)), _contents(f)) for f in files if f.is_file()]
+            value = [(str(f.relative_to(value)), digest_of(f)) for f in files if f.is_file()]
         super().save(set(value) if isinstance(value, frozenset) else value)
-
-
-def _contents(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _hash(value: Any) -> str:

@@ -7,56 +7,45 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from theorycheck.files import write_text
+from theorycheck.core.cubes import open_cube
+from theorycheck.core.files import write_text
+from theorycheck.core.outputs import Outputs
 from theorycheck.sweep.cells import CellResult, Coordinates, digest
-from theorycheck.sweep.cube import open_cube
 
-_OUTPUTS = ("cube.nc", "index.html", "README.md", "figures", "tables")
-_SIGNATURE = b"How this report was made"  # the last heading of every study's page
-_ADVICE = "Choose another folder, or replace it with --overwrite."
+_FILES = ("cube.nc", "index.html", "README.md", "figures/*.png", "tables/*.csv", "tables/*.tex")
 
 
 @contextmanager
-def claimed(folder: Path, study: str, settings: str, overwrite: bool) -> Iterator[None]:
-    """Hold the folder for one run, unless it is in use or holds something else."""
-    record = folder / "cells" / "run.json"
-    if not overwrite:
-        _refuse_other_contents(folder, record, [study, settings])
-    with locked(folder, overwrite):
-        write_text(record, json.dumps([study, settings]))
-        yield
-
-
-@contextmanager
-def locked(folder: Path, overwrite: bool) -> Iterator[None]:
-    """Hold the folder for writing a report, unless that would replace someone's own page."""
-    for page in (folder / "README.md", folder / "index.html"):
-        if not overwrite and page.is_file() and _SIGNATURE not in page.read_bytes():
-            raise ValueError(f"{folder} holds a {page.name} that no study wrote. {_ADVICE}")
+def claimed(
+    folder: Path, study: str, overwrite: bool, settings: str | None = None
+) -> Iterator[Outputs]:
+    """Hold the folder, unless it is in use or holds something else. A run gives its `settings`."""
+    outputs = Outputs(folder, study, _FILES, overwrite=overwrite)
+    record, run = folder / "cells" / "run.json", json.dumps([study, settings])
+    if settings is not None and not overwrite and _held_run(folder, record) not in (None, run):
+        raise ValueError(
+            f"{folder} holds a run with other settings or data. Choose another folder, or replace "
+            "it with --overwrite."
+        )
+    outputs.check()
+    record.parent.mkdir(parents=True, exist_ok=True)
     try:
-        (folder / "cells").mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / "cells" / "lock", timeout=0).acquire()
+        lock = FileLock(record.with_name("lock"), timeout=0).acquire()
     except Timeout:
         raise ValueError(f"another run is writing to {folder}: wait, or choose --out") from None
-    except OSError as error:
-        raise OSError(f"cannot write to the folder {folder}: {error.strerror}") from None
     with lock:
-        yield
+        if settings is not None:
+            write_text(record, run)
+        yield outputs
 
 
-def _refuse_other_contents(folder: Path, record: Path, run: list[str]) -> None:
+def _held_run(folder: Path, record: Path) -> str | None:
     if record.exists():
-        held = record.read_text(encoding="utf-8")
-    elif (folder / "cube.nc").exists():
-        attributes = open_cube(folder).attrs
-        held = json.dumps([attributes.get("study"), attributes.get("settings")])
-    else:
-        for name in _OUTPUTS:
-            if (folder / name).exists():
-                raise ValueError(f"{folder} holds a {name} that no study wrote. {_ADVICE}")
-        return
-    if held != json.dumps(run):
-        raise ValueError(f"{folder} holds a run with other settings or data. {_ADVICE}")
+        return record.read_text(encoding="utf-8")
+    if not (folder / "cube.nc").exists():
+        return None
+    attributes = open_cube(folder).attrs
+    return json.dumps([attributes.get("study"), attributes.get("settings")])
 
 
 class CellStore:

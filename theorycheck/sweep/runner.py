@@ -11,14 +11,15 @@ from typing import Any
 import joblib
 import xarray as xr
 
+from theorycheck.core.cubes import save_cube, versions
+from theorycheck.core.terminal import progress
 from theorycheck.sweep.cells import CellResult, Coordinates, Measurement, digest
-from theorycheck.sweep.cube import assemble, save_cube
-from theorycheck.sweep.fingerprint import code_digest, describe, versions
+from theorycheck.sweep.cube import assemble
+from theorycheck.sweep.fingerprint import code_digest, describe
 from theorycheck.sweep.folder import CellStore, claimed
 from theorycheck.sweep.study import Plan, Study, Variable
 from theorycheck.sweep.summary import study_page
 from theorycheck.sweep.workers import run_locally, run_on_cluster
-from theorycheck.terminal import progress
 
 
 def run_plan(
@@ -36,7 +37,7 @@ def run_plan(
     described = {name: describe(value) for name, value in plan.settings.items()}
     settings = json.dumps({"axes": plan.axes, **described})
 
-    with claimed(folder, study.name, settings, overwrite):
+    with claimed(folder, study.name, overwrite, settings) as outputs:
         code = code_digest(study.measure, plan.settings)
         store = CellStore(folder, digest([study.name, described, sorted(study.paired), code]))
         if store.is_outdated():
@@ -49,8 +50,10 @@ def run_plan(
             versions=json.dumps(versions()),
             cpu_seconds=sum(result.cpu_seconds for result in results),
         )
-        save_cube(cube, folder / "cube.nc")
-        study_page(study, cube).save(folder)
+        with outputs.writing() as scratch:  # by itself, so that a faulty section costs no result
+            save_cube(cube, scratch / "cube.nc")
+        with outputs.writing() as scratch:
+            study_page(study, cube).save(scratch)
     return cube
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from theorycheck.arrays import as_count
+from theorycheck.core.arrays import as_count
 from theorycheck.report import Section
 from theorycheck.sweep.cells import RESERVED
 
@@ -106,16 +106,16 @@ class Study:
 
     def render(self, folder: str | Path, *, overwrite: bool = False) -> "Dataset":
         """Draw the report again from the cube in `folder`, and return that cube."""
-        from theorycheck.sweep.cube import open_cube
-        from theorycheck.sweep.folder import locked
+        from theorycheck.core.cubes import open_cube
+        from theorycheck.sweep.folder import claimed
         from theorycheck.sweep.summary import study_page
 
         cube = open_cube(folder)
         if cube.attrs.get("study") != self.name:
             raise ValueError(f"{folder} holds {cube.attrs.get('study')!r}, not {self.name!r}")
         home = Path(cube.encoding["source"]).parent
-        with locked(home, overwrite):
-            study_page(self, cube).save(home)
+        with claimed(home, self.name, overwrite) as outputs, outputs.writing() as scratch:
+            study_page(self, cube).save(scratch)
         return cube
 
     def main(self, arguments: Sequence[str] | None = None) -> NoReturn:

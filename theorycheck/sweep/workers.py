@@ -5,8 +5,8 @@ from concurrent.futures import BrokenExecutor
 
 from joblib import Parallel, delayed, parallel_config
 
+from theorycheck.core.signals import starting_workers
 from theorycheck.sweep.cells import CellResult, Coordinates, Measurement
-from theorycheck.sweep.signals import starting_workers
 
 _CRASHED = "The worker process died, as it does when memory runs out."
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import theorycheck as tc
-from theorycheck.auditing.correlations import CanonicalLaws, check_eigenvalue_condition
+from theorycheck.auditing.checks.correlations import CanonicalLaws, check_eigenvalue_condition
 
 
 @pytest.fixture

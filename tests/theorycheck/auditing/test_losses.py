@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from theorycheck.auditing.losses import Losses, check_bounded_loss, clipped_weight_limits
+from theorycheck.auditing.checks.losses import Losses, check_bounded_loss, clipped_weight_limits
 
 
 @pytest.mark.parametrize("rho", [0.3, 0.8, 0.95])
@@ -18,11 +18,13 @@ def test_the_interval_holds_the_error_of_the_worst_loss(rho):
 
 @pytest.mark.parametrize(("cap", "status", "beyond"), [(99, "not_rejected", 0), (89, "fails", 0.1)])
 def test_a_given_cap_is_tested(cap, status, beyond):
-    check, figures = check_bounded_loss(Losses.of(np.arange(100.0), cap, np.random.default_rng(0)))
+    check, figures = check_bounded_loss(
+        Losses.capping(np.arange(100.0), cap, np.random.default_rng(0))
+    )
     assert (check.status, figures["share_beyond_cap"]) == (status, beyond)
 
 
 def test_a_chosen_cap_comes_from_other_rows():
-    losses = Losses.of(np.arange(100.0), None, np.random.default_rng(0))
+    losses = Losses.capping(np.arange(100.0), None, np.random.default_rng(0))
     assert losses.cap == np.quantile(np.setdiff1d(np.arange(100), losses.rows), 0.99)
     assert check_bounded_loss(losses).check.status == "undetermined"

@@ -8,8 +8,8 @@ import xarray as xr
 
 import theorycheck as tc
 from theorycheck.auditing.page import audit_sections
+from theorycheck.core.cubes import open_cube
 from theorycheck.report import Page
-from theorycheck.sweep.cube import open_cube
 
 RNG = np.random.default_rng(0)
 X, NOISE, ERROR = RNG.normal(size=(800, 4)), RNG.normal(size=800), RNG.uniform(-1, 1, 800)

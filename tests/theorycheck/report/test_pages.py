@@ -37,10 +37,10 @@ def test_text_stays_text(folder, name):
     assert [page.find(tag).text for tag in ("h1", "li", "th", "td")] == [HOSTILE] * 4
 
 
-def test_the_page_is_self_contained_and_opens_with_the_findings(folder):
+def test_the_page_is_self_contained(folder):
     page = BeautifulSoup((folder / "index.html").read_text(encoding="utf-8"), "html.parser")
     assert [image["src"][:10] for image in page.find_all("img")] == ["data:image"] * 3
-    assert [heading.text for heading in page.find_all("h2")] == ["Findings", HOSTILE, "Method"]
+    assert [heading.text for heading in page.find_all("h2")] == ["Background", HOSTILE, "Method"]
     assert (folder / "figures" / "curve.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -58,3 +58,14 @@ def test_a_name_cannot_leave_the_folder(tmp_path):
     page = Page("Title", [], [Section("Part", tables=[Table("../up", "Table", [{"a": 1}])])])
     with pytest.raises(ValueError, match="distinct names"):
         page.save(tmp_path)
+
+
+def test_a_page_opens_with_one_sentence_one_picture_and_three_findings(tmp_path):
+    chart = Chart("line", "It rises", [Panel("", lambda ax: ax.plot([0, 1]))])
+    sections = [Section("One", ["a.", "b.", "c."], [chart]), Section("Two", ["d.", "e."])]
+    html = Page("Title", ["Why."], sections).save(tmp_path).read_text(encoding="utf-8")
+    main = BeautifulSoup(html, "html.parser").main
+    assert [part.name for part in main.find_all(recursive=False)[:4]] == ["h1", "p", "figure", "ul"]
+    assert [item.text for item in main.find_all("li")] == ["a.", "d.", "b."]
+    assert [text.text for text in main.find_all("p")] == ["It rises.", "Why.", "c.", "e."]
+    assert len(main.find_all("figure")) == 1

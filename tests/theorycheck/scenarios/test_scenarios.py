@@ -109,15 +109,15 @@ def test_mise_of_a_known_miss(rng):
     ],
 )
 def test_any_table_makes_a_population(table, rng):
-    law = RealCovariates(0.9, Population.of(table))
+    law = RealCovariates(0.9, Population.from_table(table))
     assert np.isfinite(law.sample(50, rng)[2]).all()
     assert 0.1 < law.divergences().tv < 1
 
 
 def test_useless_tables_and_settings_are_refused():
     with pytest.raises(ValueError, match="every column is constant"):
-        Population.of(np.ones((30, 2)))
+        Population.from_table(np.ones((30, 2)))
     with pytest.raises(ValueError, match="at least 20 rows"):
-        Population.of(np.eye(5))
+        Population.from_table(np.eye(5))
     with pytest.raises(ValueError, match="confounding"):
         Nonlinear(1.0)

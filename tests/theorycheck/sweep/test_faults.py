@@ -13,7 +13,7 @@ import pytest
 import xarray as xr
 
 import theorycheck as tc
-from theorycheck.sweep.cube import save_cube
+from theorycheck.core.cubes import save_cube
 
 SCRIPT = """
 import pathlib, signal, time
@@ -162,7 +162,7 @@ def test_editing_an_imported_file_invalidates_the_cells(folder):
 def test_an_unwritable_folder_is_refused_before_any_work(folder):
     (folder / "out").write_text("a file stands where the folder should be")
     result = run(folder)
-    assert (result.returncode, "cannot write to the folder" in result.stderr) == (2, True)
+    assert (result.returncode, "cannot write to" in result.stderr) == (2, True)
     assert not (folder / "started.txt").exists()
 
 
@@ -183,7 +183,7 @@ def test_a_full_disk_leaves_the_earlier_cube_whole(study, tmp_path, monkeypatch)
     with pytest.raises(OSError, match=r"cube\.nc.*No space left"):
         study.run(tmp_path, jobs=1, seeds=3, overwrite=True)
     xr.testing.assert_equal(tc.open_cube(tmp_path), earlier)
-    assert not list(tmp_path.glob(".*"))
+    assert [path.name for path in tmp_path.glob(".*")] == [".toy.receipt"]
 
 
 def test_a_truncated_or_newer_cube_gets_a_clear_error(study, tmp_path, monkeypatch):
@@ -192,7 +192,7 @@ def test_a_truncated_or_newer_cube_gets_a_clear_error(study, tmp_path, monkeypat
     with pytest.raises(ValueError, match="damaged"):
         tc.open_cube(path)
     with monkeypatch.context() as future:
-        future.setattr("theorycheck.sweep.cube.FORMAT_VERSION", 99)
+        future.setattr("theorycheck.core.cubes.FORMAT_VERSION", 99)
         save_cube(cube, path)
     with pytest.raises(ValueError, match="format version 99"):
         tc.open_cube(path)

@@ -99,7 +99,7 @@ def test_a_closure_over_another_value_counts_as_other_code(tmp_path):
 
 def test_a_folder_with_a_users_files_is_left_alone(tmp_path):
     (tmp_path / "README.md").write_text("mine")
-    with pytest.raises(ValueError, match=r"README\.md that no study wrote"):
+    with pytest.raises(ValueError, match=r"README\.md already exists"):
         toy().run(tmp_path)
     assert os.listdir(tmp_path) == ["README.md"]  # noqa: PTH208
 
@@ -152,7 +152,7 @@ def test_render_draws_from_the_cube_alone(tmp_path, log):
     assert (out / "index.html").read_text() == page
     assert len(log.read_text()) == 8
     (out / "README.md").write_text("mine")
-    with pytest.raises(ValueError, match="no study wrote"):
+    with pytest.raises(ValueError, match="already exists"):
         toy(log).render(out)
     assert (out / "README.md").read_text() == "mine"
     with pytest.raises(ValueError, match="holds 'toy', not 'other'"):

@@ -1,0 +1,38 @@
+import numpy as np
+
+from theorycheck.causal.propensity.balance import BalanceTest
+from theorycheck.causal.propensity.weights import Block, Weighting, effective_rows, tail_index
+from theorycheck.causal.treatments import Treatments
+
+
+def weighted(x, t, mean, spread):
+    """Balance and weights under a normal propensity that the test states."""
+    test, blocks = BalanceTest(x, ["a", "b"], Treatments.read(t)), []
+    for rows in np.array_split(np.arange(len(x)), 5):
+        likelihood = np.exp(-(((t[rows] - mean[rows, None]) / spread) ** 2) / 2)
+        blocks.append(test.add(Block.from_likelihood(rows, likelihood, likelihood > 0)))
+    return test.result(), Weighting.from_blocks(blocks, len(x)).weights
+
+
+def test_true_weights_pass_even_with_infinite_variance():
+    rng, rejections = np.random.default_rng(0), 0
+    for _ in range(100):
+        x = rng.normal(size=(500, 2))
+        t = 0.8 * x[:, 0] + 0.6 * rng.normal(size=500)
+        rejections += weighted(x, t, 0.8 * x[:, 0], 0.6)[0].after.found
+    assert rejections <= 10  # 5 are allowed on average, with a standard deviation of 2.2
+
+
+def test_wrong_weights_fail_although_their_effective_size_is_large():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(1000, 2))
+    t = x[:, 0] ** 2 + rng.normal(size=1000)
+    balance, weights = weighted(x, t, 1 + 0.1 * x[:, 0], t.std())
+    assert effective_rows(weights) > 950
+    assert balance.after.p_value < 1e-6
+    assert balance.after.largest_in == "the square of a"
+
+
+def test_tail_index_of_a_pareto_law():
+    weights = np.random.default_rng(2).random(10_000) ** -0.7
+    assert abs(tail_index(weights) - 0.7) < 3 * 0.7 / 300**0.5

@@ -1,0 +1,1 @@
+"""The conditions of the bounds, one check to a file."""

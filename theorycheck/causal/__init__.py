@@ -1,0 +1,1 @@
+"""From observed rows to treatments, overlap, weights and the average curve."""

@@ -1,0 +1,110 @@
+"""Any covariates, as the modest table of standardised columns that a regression takes."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from theorycheck.causal.learners.ridge import wide_ridge
+from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
+from theorycheck.core.scaling import spread_of, standardised
+from theorycheck.covariates import CovariateCoding, as_table
+
+WIDE = 150
+_MAX_SCREENED = 40
+_FALSE_COLUMN_RATE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """A wide table, as the columns that stand out and one ridge prediction of each target."""
+
+    columns: IntArray
+    directions: FloatArray
+
+    @classmethod
+    def fit(cls, features: FloatArray, targets: FloatArray) -> tuple[Self, FloatArray]:
+        targets = standardised(targets)
+        columns = _screened(features, standardised(np.hstack([targets, targets**2])))
+        fit = wide_ridge(features, targets)
+        useful = fit.held_out.any(axis=0)
+        directions = fit.coefficients * useful
+        return cls(columns, directions), np.hstack([features[:, columns], fit.held_out])
+
+    def of(self, features: FloatArray) -> FloatArray:
+        return np.hstack([features[:, self.columns], features @ self.directions]).astype(float)
+
+
+def _screened(features: FloatArray, targets: FloatArray) -> IntArray:
+    """The columns whose value or size is related to a target beyond doubt, strongest first."""
+    strength = np.zeros(features.shape[1])
+    for start in range(0, len(strength), 200):
+        part = slice(start, start + 200)
+        for shape in (features[:, part], np.abs(features[:, part])):
+            values = standardised(shape.astype(float))
+            noise = np.sqrt(np.maximum((values**2).T @ targets**2, len(values)))
+            strength[part] = np.maximum(strength[part], np.abs(values.T @ targets / noise).max(1))
+    bar = -ndtri(_FALSE_COLUMN_RATE / (4 * len(strength) * targets.shape[1]))
+    return np.argsort(-strength)[: min(_MAX_SCREENED, np.count_nonzero(strength > bar))]
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What was learnt about the covariates: their coding, summary, scale and familiar range."""
+
+    coding: CovariateCoding
+    summary: Summary | None
+    fences: FloatArray  # values are held within these, so that one wild value cannot set the scale
+    familiar: FloatArray
+    centre: FloatArray
+    scale: FloatArray
+
+    @classmethod
+    def fit(cls, x: Any, targets: FloatArray) -> tuple[Self, FloatArray]:
+        """The inputs, and these rows' table. `targets` guide the summary of a wide table."""
+        coding = CovariateCoding.fit(x)
+        if len(coding.feature_names) > WIDE:
+            summary, table = Summary.fit(coding.transform(x, np.float32), targets)
+        else:
+            summary, table = None, coding.transform(x)
+        familiar = _widened(table.min(axis=0), table.max(axis=0))
+        fences = _widened(*np.quantile(table, [0.02, 0.98], axis=0, method="nearest"))
+        fences = np.where(fences[0] < fences[1], fences, familiar)
+        held = np.clip(table, *fences)
+        centre, scale = held.mean(axis=0), spread_of(held)
+        return cls(coding, summary, fences, familiar, centre, scale), (held - centre) / scale
+
+    @property
+    def names(self) -> list[str]:
+        names = self.coding.feature_names
+        if self.summary is None:
+            return names
+        indices = range(1, self.summary.directions.shape[1] + 1)
+        return [names[at] for at in self.summary.columns] + [f"ridge index {at}" for at in indices]
+
+    def of(self, x: Any) -> tuple[FloatArray, BoolArray]:
+        """The table for new rows, and whether each lies in or near the training rows' range."""
+        x = self._named(x)
+        if self.summary is None:
+            table = self.coding.transform(x)
+        else:
+            table = self.summary.of(self.coding.transform(x, np.float32))
+        is_familiar = ((self.familiar[0] <= table) & (table <= self.familiar[1])).all(axis=1)
+        is_familiar &= self.coding.has_known_categories(x)
+        return (np.clip(table, *self.fences) - self.centre) / self.scale, is_familiar
+
+    def _named(self, x: Any) -> pd.DataFrame:
+        """A DataFrame's columns are found by name, and an array's by position."""
+        table, names = as_table(x), list(self.coding.columns)
+        was_array = names == [f"x{at}" for at in range(len(names))]
+        if isinstance(x, pd.DataFrame) and (not was_array or set(names) <= set(table.columns)):
+            return table
+        if table.shape[1] != len(names):
+            raise ValueError(f"x must have {len(names)} columns, not {table.shape[1]}")
+        return table.set_axis(names, axis=1)
+
+
+def _widened(low: FloatArray, high: FloatArray) -> FloatArray:
+    return np.array([low - (high - low) / 2, high + (high - low) / 2])

@@ -1,0 +1,84 @@
+"""Hinges and products of columns, and forward selection of those that a target needs."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
+
+_FALSE_TERM_RATE = 0.1
+_MAX_PRODUCTS = 200
+_MAX_STEPS = 60
+_HINGE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Each term is x[left]·x[right], or max(x[left] − knot, 0) where it has no right."""
+
+    left: IntArray
+    right: IntArray
+    knots: FloatArray
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))
+
+    @classmethod
+    def candidates(cls, x: FloatArray, residual: FloatArray) -> Self:
+        """Hinges at each column's quantiles, its square, and the most promising products."""
+        levels = np.linspace(0.03, 0.97, 15) if x.shape[1] <= 20 else np.linspace(0.1, 0.9, 5)
+        ordered = np.sort(x, axis=0)
+        quantiles = ordered[(levels * len(x)).astype(int)]
+        is_new = np.diff(quantiles, axis=0, prepend=ordered[:1]) > 0
+        level, hinged = np.nonzero(is_new & (quantiles < ordered[-1]))
+
+        left, right = np.triu_indices(x.shape[1])
+        promise = np.abs((x.T * residual) @ x)[left, right]
+        best = np.argsort(-np.where(left == right, np.inf, promise))[: x.shape[1] + _MAX_PRODUCTS]
+        return cls(
+            np.append(hinged, left[best]),
+            np.append(np.full(len(hinged), _HINGE), right[best]),
+            np.append(quantiles[level, hinged], np.zeros(len(best))),
+        )
+
+    def take(self, chosen: BoolArray) -> Self:
+        return type(self)(self.left[chosen], self.right[chosen], self.knots[chosen])
+
+    def of(self, x: FloatArray) -> FloatArray:
+        values, is_hinge = x[:, self.left] - self.knots, self.right == _HINGE
+        np.maximum(values, 0, out=values, where=is_hinge)
+        values[:, ~is_hinge] *= x[:, self.right[~is_hinge]]
+        return values
+
+
+def select(given: FloatArray, candidates: FloatArray, target: FloatArray, tried: int) -> BoolArray:
+    """Add candidates to the given columns while they pass a Bonferroni test among `tried`.
+
+    The bar is high, so noise is rarely chosen and leave-one-out errors stay honest.
+    """
+    bar = -ndtri(_FALSE_TERM_RATE / (2 * max(tried, 1)))
+    axes, sizes, _ = np.linalg.svd(given, full_matrices=False)
+    basis = axes[:, sizes > 1e-8 * sizes[0]]
+    residual = target - basis @ (basis.T @ target)
+    norms = np.einsum("ij,ij->j", candidates, candidates)
+    novel = norms - ((basis.T @ candidates) ** 2).sum(axis=0)
+    chosen = np.zeros(len(norms), dtype=bool)
+    for _ in range(min(_MAX_STEPS, (len(target) - basis.shape[1]) // 5, len(norms))):
+        gains = (residual @ candidates) ** 2 / np.where(novel > 1e-6 * norms, novel, np.inf)
+        best = int(gains.argmax())
+        if gains[best] <= bar**2 * residual @ residual / (len(target) - basis.shape[1]) + 1e-12:
+            break
+        direction = candidates[:, best] - basis @ (basis.T @ candidates[:, best])
+        direction /= np.linalg.norm(direction)
+        scores = direction * residual
+        novel[best] = 0
+        # A sandwich test as well, which a few wild rows cannot pass.
+        if abs(scores.sum()) > 0.8 * bar * np.linalg.norm(scores):
+            chosen[best] = True
+            basis = np.column_stack([basis, direction])
+            residual = residual - direction * scores.sum()
+            novel -= (direction @ candidates) ** 2
+    return chosen

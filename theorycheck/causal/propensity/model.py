@@ -1,0 +1,195 @@
+"""The propensity p(type | x) · p(t₁ | x, type) · p(t₂ | x, type, t₁) ⋯
+
+Methods take x as (rows, columns) and doses as (rows or 1, points, doses), and return
+(rows, points). So one code path serves each row's own dose and a grid shared by all rows.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit
+
+from theorycheck.causal.learners.model import LOG_ODDS, Regression
+from theorycheck.causal.propensity.spread import Spread
+from theorycheck.causal.treatments import Treatments, find_heaps
+from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
+
+LEAST_CHANCE = 0.02
+_LEAST_COMPANY = 10
+_TINY = 1e-100
+_NO_DOSES = np.empty((1, 1, 0))
+
+
+class Assessment(NamedTuple):
+    """The likelihood is known up to a factor that depends on the treatment alone."""
+
+    likelihood: FloatArray
+    supported: BoolArray
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """Chances of classes 0, 1, …, by a logistic model of each class against all later ones."""
+
+    steps: list[Regression]
+    shares: FloatArray
+
+    @classmethod
+    def fit(cls, x: FloatArray, classes: IntArray, earlier: FloatArray) -> Self:
+        steps = []
+        for code in range(classes.max()):
+            rest = classes >= code
+            event = (classes[rest] == code).astype(float)
+            steps.append(Regression.fit(x[rest], event, LOG_ODDS, earlier[rest])[0])
+        return cls(steps, np.bincount(classes) / len(classes))
+
+    def assess(self, x: FloatArray, earlier: FloatArray) -> Iterator[Assessment]:
+        remaining = np.ones((len(x), 1))
+        for code, share in enumerate(self.shares):
+            is_last = code == len(self.steps)
+            chance = remaining * (1 if is_last else expit(self.steps[code].on_grid(x, earlier)))
+            remaining = remaining - chance
+            # A class that is rare for everyone is no less supported for this row than for others.
+            yield Assessment(chance, chance >= min(LEAST_CHANCE, share / 2))
+
+
+@dataclass(frozen=True, eq=False)
+class DoseLaw:
+    """One dose: a probability for each heap, and a density for the rest."""
+
+    heaps: FloatArray
+    choice: Choice
+    spread: Spread | None
+    stretches: FloatArray  # (start, end) of each range in which the other doses were seen
+
+    @classmethod
+    def fit(cls, x: FloatArray, dose: FloatArray, earlier: FloatArray) -> Self:
+        heaps = find_heaps(dose)
+        classes = heap_codes(dose, heaps)
+        rest = classes == len(heaps)
+        spread = Spread.fit(x[rest], dose[rest], earlier[rest]) if rest.any() else None
+        stretches = seen_stretches(_in_company(dose, rest), heaps)
+        return cls(heaps, Choice.fit(x, classes, earlier), spread, stretches)
+
+    def assess(self, x: FloatArray, dose: FloatArray, earlier: FloatArray) -> Assessment:
+        chances = list(self.choice.assess(x, earlier))
+        likelihood, supported = np.zeros((len(x), 1)), np.zeros((len(x), 1), dtype=bool)
+        if self.spread is not None:
+            density, is_usual = self.spread.assess(x, dose, earlier)
+            likelihood = chances[-1].likelihood * density
+            supported = chances[-1].supported & is_usual & within(dose, self.stretches)
+        codes = heap_codes(dose, self.heaps)
+        for code, chance in enumerate(chances[: len(self.heaps)]):
+            likelihood = np.where(codes == code, chance.likelihood, likelihood)
+            nearby = supported & self._is_rounding(code)
+            supported = np.where(codes == code, chance.supported | nearby, supported)
+        return Assessment(likelihood, supported)
+
+    def _is_rounding(self, code: int) -> bool:
+        """A lesser heap amid other doses is a round number, and as usual as the doses around it."""
+        start, end = self.stretches.T
+        return code > 0 and bool(((start < self.heaps[code]) & (self.heaps[code] < end)).any())
+
+    def as_covariates(self, dose: FloatArray) -> FloatArray:
+        """How this dose enters the laws of the doses after it."""
+        codes = heap_codes(dose, self.heaps)
+        columns = [codes == code for code in range(len(self.choice.steps))]
+        if self.spread is not None:
+            warped = np.where(codes == len(self.heaps), self.spread.warp(dose), 0)
+            columns += [warped, np.minimum(warped**2, 16)]
+        return np.stack(columns, axis=-1) if columns else np.empty((*dose.shape, 0))
+
+
+def heap_codes(dose: FloatArray, heaps: FloatArray) -> IntArray:
+    """Each dose's position among the heaps, to within single precision, or else their count."""
+    codes = np.full(dose.shape, len(heaps))
+    for code, heap in reversed(list(enumerate(heaps))):
+        codes[np.abs(dose - heap) <= min(1e-7 * abs(heap), 1e-4)] = code
+    for code, heap in enumerate(heaps):
+        codes[dose == heap] = code
+    return codes
+
+
+def _in_company(dose: FloatArray, rest: BoolArray) -> FloatArray:
+    """The doses, without the stragglers of a tail, where a model has too few rows to learn from."""
+    if not rest.any():
+        return dose
+    ordered, reach = np.sort(dose), _bulk(dose[rest]) / 10
+    company = ordered.searchsorted(dose + reach, "right") - ordered.searchsorted(dose - reach)
+    return dose[company >= min(_LEAST_COMPANY, len(dose) / 100, rest.sum() / 25)]
+
+
+def _bulk(dose: FloatArray) -> float:
+    return float(np.ptp(np.quantile(dose, [0.01, 0.99], method="nearest")))
+
+
+def seen_stretches(dose: FloatArray, heaps: FloatArray) -> FloatArray:
+    """The ranges that the doses cover, split wherever a gap is too wide to be chance."""
+    rest = dose[heap_codes(dose, heaps) == len(heaps)]
+    if not rest.size:
+        return np.empty((0, 2))
+    values = np.unique(dose)
+    gaps, bulk = np.diff(values), _bulk(rest)
+    widest = max(bulk * max(0.2, 4 * np.log(len(rest)) / len(rest)), 3 * np.median(gaps))
+    breaks = np.flatnonzero(gaps > widest)
+    return np.column_stack([values[np.append(0, breaks + 1)], values[np.append(breaks, -1)]])
+
+
+def within(dose: FloatArray, stretches: FloatArray) -> BoolArray:
+    slack = 1e-7 * (stretches[:, 1] - stretches[:, 0])
+    start, end = stretches[:, 0] - slack, stretches[:, 1] + slack
+    return np.asarray(((start <= dose[..., None]) & (dose[..., None] <= end)).any(axis=-1))
+
+
+@dataclass(frozen=True, eq=False)
+class Propensity:
+    """Each type that was seen has its own chain of dose laws."""
+
+    seen_types: list[int]
+    choice: Choice
+    chains: list[list[DoseLaw]]
+
+    @classmethod
+    def fit(cls, x: FloatArray, treatments: Treatments) -> Self:
+        seen, classes = np.unique(treatments.codes, return_inverse=True)
+        chains = [
+            _fit_chain(x[classes == at], treatments.doses[classes == at]) for at in range(len(seen))
+        ]
+        return cls(seen.tolist(), Choice.fit(x, classes, np.empty((len(x), 0))), chains)
+
+    def paired(self, x: FloatArray, doses: FloatArray, codes: IntArray) -> Assessment:
+        """Each row with its own treatment, as vectors."""
+        likelihood, supported = np.full(len(x), _TINY), np.zeros(len(x), dtype=bool)
+        for at, code in enumerate(self.seen_types):
+            rows = codes == code
+            result = self._assess(x[rows], doses[rows, None], at)
+            likelihood[rows], supported[rows] = result.likelihood[:, 0], result.supported[:, 0]
+        return Assessment(likelihood, supported)
+
+    def crossed(self, x: FloatArray, doses: FloatArray, codes: IntArray) -> Assessment:
+        """Every row with every treatment, as (rows, treatments)."""
+        shape = len(x), len(doses)
+        likelihood, supported = np.full(shape, _TINY), np.zeros(shape, dtype=bool)
+        for at, code in enumerate(self.seen_types):
+            points = codes == code
+            likelihood[:, points], supported[:, points] = self._assess(x, doses[None, points], at)
+        return Assessment(likelihood, supported)
+
+    def _assess(self, x: FloatArray, doses: FloatArray, at: int) -> Assessment:
+        likelihood, supported = list(self.choice.assess(x, _NO_DOSES))[at]
+        earlier: list[FloatArray] = []
+        for law, dose in zip(self.chains[at], np.moveaxis(doses, -1, 0), strict=True):
+            factor = law.assess(x, dose, np.concatenate(earlier, -1) if earlier else _NO_DOSES)
+            likelihood, supported = likelihood * factor.likelihood, supported & factor.supported
+            earlier.append(law.as_covariates(dose))
+        return Assessment(np.maximum(likelihood, _TINY), supported)
+
+
+def _fit_chain(x: FloatArray, doses: FloatArray) -> list[DoseLaw]:
+    chain, earlier = [], np.empty((len(x), 0))
+    for dose in doses.T:
+        chain.append(DoseLaw.fit(x, dose, earlier))
+        earlier = np.hstack([earlier, chain[-1].as_covariates(dose)])
+    return chain

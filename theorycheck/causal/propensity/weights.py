@@ -1,0 +1,102 @@
+"""Cross-fitted weights w = p(t)/p(t | x), which turn the joint law into the product."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from theorycheck.causal.propensity.model import Propensity
+from theorycheck.causal.treatments import Treatments
+from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
+
+WEIGHT_CLIP = 5.0
+FOLDS = 5
+_BLOCK_ROWS = 400
+
+
+class Block(NamedTuple):
+    """Some rows crossed with their treatments, by a model that has seen none of them."""
+
+    rows: IntArray
+    ratio: FloatArray  # [i, j] is p(tⱼ | xᵢ)/p(tⱼ)
+    supported: BoolArray
+
+    @classmethod
+    def from_likelihood(cls, rows: IntArray, likelihood: FloatArray, supported: BoolArray) -> Self:
+        return cls(rows, likelihood / likelihood.mean(axis=0), supported)
+
+    @property
+    def weights(self) -> FloatArray:
+        return 1 / self.ratio.diagonal()
+
+    @property
+    def kept(self) -> FloatArray:
+        """The share of each pair's weight that survives clipping."""
+        return np.minimum(1, WEIGHT_CLIP * self.ratio)
+
+
+def folds(rows: int, rng: np.random.Generator) -> list[tuple[IntArray, IntArray]]:
+    """Training and held-out rows for each fold."""
+    parts = np.array_split(rng.permutation(rows), FOLDS)
+    return [(np.setdiff1d(np.arange(rows), part), part) for part in parts]
+
+
+def held_out_blocks(
+    x: FloatArray, treatments: Treatments, splits: list[tuple[IntArray, IntArray]]
+) -> Iterator[Block]:
+    """Blocks that cover every row once. They are small, so that time and memory stay linear."""
+    for training, held_out in splits:
+        model = Propensity.fit(x[training], treatments.take(training))
+        for rows in np.array_split(held_out, -(-len(held_out) // _BLOCK_ROWS)):
+            yield Block.from_likelihood(
+                rows, *model.crossed(x[rows], treatments.doses[rows], treatments.codes[rows])
+            )
+
+
+def effective_rows(weights: FloatArray) -> float:
+    """Kish's effective sample size, (Σw)²/Σw².
+
+    >>> effective_rows(np.array([1.0, 1.0, 0.0]))
+    2.0
+    """
+    return float(weights.sum() ** 2 / (weights**2).sum())
+
+
+def tail_index(weights: FloatArray) -> float:
+    """Hill's estimate of k in P(w > u) ∝ u^(−1/k). From k = ½ the variance is infinite."""
+    count = max(2, int(min(len(weights) / 5, 3 * len(weights) ** 0.5)))
+    largest = np.sort(weights)[-count - 1 :]
+    return float(np.log(largest[1:] / largest[0]).mean())
+
+
+@dataclass(frozen=True, eq=False)
+class Weighting:
+    """For each row: its weight, and averages over the treatments that other rows received."""
+
+    weights: FloatArray
+    kept: FloatArray
+    supported_own: FloatArray
+    supported_others: FloatArray
+
+    @classmethod
+    def from_blocks(cls, blocks: Iterable[Block], rows: int) -> Self:
+        columns = np.empty((4, rows))
+        for block in blocks:
+            columns[:, block.rows] = (
+                block.weights,
+                _mean_of_others(block.kept),
+                block.supported.diagonal(),
+                _mean_of_others(block.supported),
+            )
+        return cls(*columns)
+
+    @property
+    def clipped(self) -> FloatArray:
+        """min(w, 5). Model error inflates weights, so any excess in their mean is removed."""
+        clipped = np.minimum(self.weights, WEIGHT_CLIP)
+        return clipped * min(1, self.kept.mean() / clipped.mean())
+
+
+def _mean_of_others(square: np.ndarray) -> FloatArray:
+    return (square.sum(axis=1) - square.diagonal()) / (len(square) - 1)

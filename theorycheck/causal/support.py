@@ -1,0 +1,219 @@
+"""Overlap: which treatments the data can speak for, row by row."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from theorycheck.causal.learners.inputs import Inputs
+from theorycheck.causal.propensity.balance import Balance, BalanceTest
+from theorycheck.causal.propensity.model import Propensity
+from theorycheck.causal.propensity.state import pack, unpack
+from theorycheck.causal.propensity.weights import (
+    Weighting,
+    effective_rows,
+    folds,
+    held_out_blocks,
+    tail_index,
+)
+from theorycheck.causal.treatments import Treatments, type_labels
+from theorycheck.core.arrays import (
+    BoolArray,
+    FloatArray,
+    IntArray,
+    as_count,
+    as_matrix,
+    common_rows,
+    same_index,
+)
+from theorycheck.core.confidence import CONFIDENCE
+from theorycheck.core.results import Check, Status
+from theorycheck.core.threads import one_thread
+from theorycheck.covariates import as_table, level_codes
+
+MIN_ROWS = 20
+MAX_UNSUPPORTED = 0.1
+_FORMAT_VERSION = 1
+_GRID_CELLS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    """The treatments that are usual for given covariates. It holds no training rows."""
+
+    inputs: Inputs
+    propensity: Propensity
+    dose_names: list[str]
+    types: list[str]
+
+    @classmethod
+    @one_thread
+    def fit(cls, x: Any, t: Any, treatment_type: Any = None) -> Self:
+        """What `overlap` would give as `.support`, without the weights. No step is random."""
+        same_index(x=x, t=t, treatment_type=treatment_type)
+        return cls._fit(x, Treatments.read(t, treatment_type), minimum=2)[0]
+
+    @classmethod
+    def _fit(cls, x: Any, treatments: Treatments, minimum: int) -> tuple[Self, FloatArray]:
+        x = as_table(x)
+        common_rows(minimum, x=x, t=treatments)
+        inputs, table = Inputs.fit(x, treatments.targets)
+        propensity = Propensity.fit(table, treatments)
+        return cls(inputs, propensity, treatments.names, treatments.types), table
+
+    @property
+    def heaps(self) -> dict[str, list[float]]:
+        """Each dose's point masses. An even grid misses them, so add them to one."""
+        return {
+            name: sorted({float(heap) for law in laws for heap in law.heaps})
+            for name, *laws in zip(self.dose_names, *self.propensity.chains, strict=True)
+        }
+
+    def supported(self, x: Any, t: Any, treatment_type: Any = None) -> BoolArray:
+        """For each row, whether rows like it receive this treatment."""
+        same_index(x=x, t=t, treatment_type=treatment_type)
+        table, is_familiar = self.inputs.of(x)
+        doses = self._doses(t, "t")
+        if np.ndim(t) == 0:
+            doses = np.repeat(doses, len(table), axis=0)
+        codes = self._codes(treatment_type, common_rows(0, x=table, t=doses))
+        return self.propensity.paired(table, doses, codes).supported & is_familiar
+
+    def supported_grid(self, x: Any, doses: Any, treatment_type: Any = None) -> BoolArray:
+        """Every row with every dose, as (rows, doses). The type is one label, or one per dose."""
+        table, is_familiar = self.inputs.of(x)
+        grid = self._doses(doses, "doses")
+        codes = self._codes(treatment_type, len(grid))
+        chunks = np.array_split(table, 1 + len(table) * len(grid) // _GRID_CELLS)
+        parts = [self.propensity.crossed(chunk, grid, codes).supported for chunk in chunks]
+        return np.vstack(parts) & is_familiar[:, None]
+
+    def to_state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """Named arrays, and a JSON description that refers to them."""
+        arrays: dict[str, np.ndarray] = {}
+        parts = {field.name: pack(getattr(self, field.name), arrays) for field in fields(self)}
+        return arrays, {"format_version": _FORMAT_VERSION, "parts": parts}
+
+    @classmethod
+    def from_state(cls, arrays: dict[str, np.ndarray], description: dict[str, Any]) -> Self:
+        try:
+            if description["format_version"] > _FORMAT_VERSION:
+                raise ValueError("this support was stored by a newer release; upgrade theorycheck")
+            parts = description["parts"]
+            return cls(**{name: unpack(part, arrays) for name, part in parts.items()})
+        except (KeyError, TypeError) as error:
+            raise ValueError(f"the stored support is damaged: {error}") from None
+
+    def _doses(self, t: Any, name: str) -> FloatArray:
+        if isinstance(t, pd.DataFrame) and set(self.dose_names) <= set(map(str, t.columns)):
+            t = as_table(t, name)[self.dose_names]
+        doses = as_matrix([t] if np.ndim(t) == 0 else t, name)
+        if doses.shape[1] != len(self.dose_names):
+            raise ValueError(
+                f"{name} must have {len(self.dose_names)} columns, not {doses.shape[1]}"
+            )
+        return doses
+
+    def _codes(self, treatment_type: Any, count: int) -> IntArray:
+        if treatment_type is None:
+            if len(self.types) > 1:
+                raise ValueError(f"treatment_type is needed; the types are {self.types}")
+            return np.zeros(count, np.intp)
+        if self.types == [""]:
+            raise ValueError("treatment_type was given, but these treatments have no type")
+        codes = level_codes(type_labels(treatment_type), self.types)
+        if len(codes) not in (1, count):
+            raise ValueError(f"treatment_type must have 1 or {count} labels, not {len(codes)}")
+        return np.broadcast_to(codes, count)
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """Conditional support, the weights p(t)/p(t | x), and the balance that they achieve."""
+
+    support: Support
+    weighting: Weighting
+    balance: Balance
+
+    def supported(self, x: Any, t: Any, treatment_type: Any = None) -> BoolArray:
+        """For each row, whether rows like it receive this treatment."""
+        return self.support.supported(x, t, treatment_type)
+
+    @property
+    def weights(self) -> FloatArray:
+        """Each row's weight, from a model that was fitted without it."""
+        return self.weighting.weights
+
+    @property
+    def effective_sample_size(self) -> float:
+        return effective_rows(self.weights)
+
+    @property
+    def tail_index(self) -> float:
+        """From ½ on, the weights behave as if their variance were infinite."""
+        return tail_index(self.weights)
+
+    @property
+    def unsupported_share(self) -> float:
+        """How much more often a row is unsupported at another row's treatment than at its own."""
+        return max(0.0, float(self._support_lost().mean()))
+
+    @property
+    def check(self) -> Check:
+        status, advice = self._verdict()
+        tail = ", too heavy a tail for a finite variance" if self.tail_index >= 0.5 else ""
+        reason = (
+            f"Giving each row another row's treatment takes {self.unsupported_share:.0%} of them "
+            f"out of the support. The weights are worth {self.effective_sample_size:,.0f} of "
+            f"{len(self.weights):,} rows; the largest is {self.weights.max():.3g} and their tail "
+            f"index {self.tail_index:.2f}{tail}. {self.balance} {advice}"
+        )
+        return Check("overlap", status, self.unsupported_share, MAX_UNSUPPORTED, reason)
+
+    def __str__(self) -> str:
+        return str(self.check)
+
+    __repr__ = __str__
+
+    def _support_lost(self) -> FloatArray:
+        return self.weighting.supported_own - self.weighting.supported_others
+
+    def _verdict(self) -> tuple[Status, str]:
+        lost = self._support_lost()
+        if lost.mean() - ndtri(CONFIDENCE) * lost.std() / len(lost) ** 0.5 > MAX_UNSUPPORTED:
+            return "fails", "Ask only about supported doses: at the others a model extrapolates."
+        if self.balance.after.found:
+            return "undetermined", (
+                "The treatment model has missed something, so distrust its support too. Add "
+                "what drives the treatment as a column of its own."
+            )
+        if self.unsupported_share >= MAX_UNSUPPORTED:
+            return "undetermined", "Overlap is borderline: keep to supported doses."
+        return "not_rejected", "Still check that a dose is supported before relying on it."
+
+
+def overlap(x: Any, t: Any, treatment_type: Any = None, seed: int = 0) -> Overlap:
+    """Model the treatment given the covariates, and say where the two overlap.
+
+    x may hold text and gaps. t holds one or more doses, and `treatment_type` a label for each row.
+
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.uniform(size=500)
+    >>> result = overlap(x, x + 0.02 * rng.normal(size=500))
+    >>> result.supported([0.1, 0.1], [0.1, 0.9]).tolist(), result.check.status
+    ([True, False], 'fails')
+    """
+    same_index(x=x, t=t, treatment_type=treatment_type)
+    return overlap_of(x, Treatments.read(t, treatment_type), seed)
+
+
+@one_thread
+def overlap_of(x: Any, treatments: Treatments, seed: int) -> Overlap:
+    rng = np.random.default_rng(as_count(seed, "seed", 0))
+    support, table = Support._fit(x, treatments, MIN_ROWS)
+    test = BalanceTest(table, support.inputs.names, treatments)
+    blocks = held_out_blocks(table, treatments, folds(len(table), rng))
+    weighting = Weighting.from_blocks(map(test.add, blocks), len(table))
+    return Overlap(support, weighting, test.result())

@@ -1,0 +1,19 @@
+"""The `theorycheck` command. Each subcommand has a file, and imports its slow parts when run."""
+
+from collections.abc import Sequence
+
+from cyclopts import App, Parameter
+
+from theorycheck.cli.encoder import audit
+from theorycheck.core.terminal import run_command
+
+app = App(
+    name="theorycheck",
+    help="Test the theory of continuous-treatment effect estimation by computation.",
+    default_parameter=Parameter(negative=()),
+)
+app.command(audit)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return run_command(app, arguments)

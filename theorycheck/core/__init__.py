@@ -1,0 +1,1 @@
+"""What every layer needs: checked arrays, results, the confidence level, files and threads."""

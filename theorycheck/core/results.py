@@ -1,0 +1,79 @@
+"""Small frozen results that explain themselves when printed."""
+
+import textwrap
+from dataclasses import dataclass
+from typing import Literal
+
+from theorycheck.core.confidence import LEVEL
+
+Status = Literal["holds", "fails", "not_rejected", "undetermined"]
+
+
+def _explained(headline: str, explanation: str) -> str:
+    body = textwrap.wrap(explanation, width=96, initial_indent="  ", subsequent_indent="  ")
+    return "\n".join([headline, *body])
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A number taken from a sample, with a note on what it estimates.
+
+    `approximation_error` bounds what a numerical shortcut may have changed.
+    It is not the sampling error.
+    """
+
+    name: str
+    value: float
+    note: str
+    approximation_error: float = 0.0
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __str__(self) -> str:
+        return _explained(f"{self.name}  {self.value:.4g}", self.note)
+
+
+@dataclass(frozen=True)
+class Check:
+    """The verdict on one condition: its figure, the threshold it was held to, and why.
+
+    The status is "holds" or "fails" when that was established, "not_rejected" when a test found
+    nothing, and "undetermined" when the data cannot say. A missing figure is NaN.
+    """
+
+    name: str
+    status: Status
+    value: float
+    threshold: float
+    reason: str
+
+    def __str__(self) -> str:
+        if self.value < self.threshold:
+            figure = f"{self.value:.4g} < {self.threshold:.4g}"
+        elif self.value >= self.threshold:
+            figure = f"{self.value:.4g} ≥ {self.threshold:.4g}"
+        else:
+            figure = f"{self.value:.4g}".replace("nan", "")
+        return _explained(f"{self.name}  {self.status}  {figure}".rstrip(), self.reason)
+
+
+@dataclass(frozen=True)
+class PermutationTest:
+    """A statistic, and the share of shuffled samples that reach it."""
+
+    statistic: float
+    p_value: float
+    permutations: int
+
+    def __str__(self) -> str:
+        verdict = (
+            f"z and t are dependent at the {LEVEL:.0%} level."
+            if self.p_value <= LEVEL
+            else f"No dependence was found at the {LEVEL:.0%} level, which does not show "
+            "independence."
+        )
+        return _explained(
+            f"independence_test  statistic {self.statistic:.4g}  p = {self.p_value:.3g}",
+            f"{verdict} The p-value is from {self.permutations} permutations of t.",
+        )

@@ -1,0 +1,1 @@
+"""How far a law is from independence: exact values, and estimates from a sample."""

@@ -1,0 +1,54 @@
+"""A noisy linear-Gaussian encoder, for which every mutual information is exact."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from theorycheck.core.arrays import FloatArray
+from theorycheck.divergences.gaussian import JointGaussian
+
+
+@dataclass(frozen=True)
+class NoisyEncoder:
+    """z = gains·x + noise, and t = loadings·x + noise, where x and the noises are standard normal.
+
+    `.cs`, `.kl` and `.tv` are those of (z, t) against independence, so `.kl` is I(z; t).
+    """
+
+    gains: Sequence[float]
+    loadings: Sequence[float]
+
+    @cached_property
+    def joint(self) -> JointGaussian:
+        """The law of (z, t)."""
+        mixing = np.vstack([np.diag(self.gains), self.loadings])
+        return JointGaussian(mixing @ mixing.T + np.eye(len(mixing)))
+
+    @property
+    def cs(self) -> float:
+        return float(self.joint.cs)
+
+    @property
+    def kl(self) -> float:
+        return float(self.joint.kl)
+
+    @property
+    def tv(self) -> float:
+        return float(self.joint.tv)
+
+    @property
+    def information(self) -> float:
+        """I(x; z) = ½ Σ log(1 + gain²), which grows without limit as the noise fades."""
+        return float(np.log1p(np.square(self.gains)).sum() / 2)
+
+    @property
+    def dose_information(self) -> float:
+        """I(x; t)."""
+        return float(np.log1p(np.square(self.loadings).sum()) / 2)
+
+    def sample(self, rows: int, rng: np.random.Generator) -> tuple[FloatArray, ...]:
+        """Draws of x, z and t."""
+        x, noise = rng.standard_normal((2, rows, len(self.gains)))
+        return x, x * self.gains + noise, x @ self.loadings + rng.standard_normal(rows)
