@@ -24,6 +24,7 @@ from theorycheck.auditing.checks.normality import check_gaussian
 from theorycheck.causal.propensity.balance import BalanceTest
 from theorycheck.causal.propensity.weights import Block
 from theorycheck.causal.treatments import Treatments
+from theorycheck.causal.units import Units
 from theorycheck.core.arrays import FloatArray
 
 Assignment = Callable[[FloatArray, Generator], FloatArray]
@@ -127,7 +128,7 @@ def weights(dose: str, rows: int, rng: Generator) -> Outcomes:
 def true_weights(rho: float, rows: int, rng: Generator) -> Outcomes:
     """The test alone, given the true propensity. A fitted one balances its own sample better."""
     x, t = draw(f"normal {rho}", rows, 5, rng)
-    test = BalanceTest(x, list("abcde"), Treatments.read(t))
+    test = BalanceTest(x, list("abcde"), Treatments.read(t), Units.separate(rows))
     for block in np.array_split(np.arange(rows), 5):
         likelihood = np.exp(-((t[block] - rho * index(x[block])[:, None]) ** 2) / (2 - 2 * rho**2))
         test.add(Block.from_likelihood(block, likelihood, likelihood > 0))

@@ -14,11 +14,11 @@ from theorycheck.causal.propensity.state import pack, unpack
 from theorycheck.causal.propensity.weights import (
     Weighting,
     effective_rows,
-    folds,
     held_out_blocks,
     tail_index,
 )
 from theorycheck.causal.treatments import Treatments, type_labels
+from theorycheck.causal.units import Units
 from theorycheck.core.arrays import (
     BoolArray,
     FloatArray,
@@ -50,17 +50,18 @@ class Support:
 
     @classmethod
     @one_thread
-    def fit(cls, x: Any, t: Any, treatment_type: Any = None) -> Self:
+    def fit(cls, x: Any, t: Any, treatment_type: Any = None, groups: Any = None) -> Self:
         """What `overlap` would give as `.support`, without the weights. No step is random."""
-        same_index(x=x, t=t, treatment_type=treatment_type)
-        return cls._fit(x, Treatments.read(t, treatment_type), minimum=2)[0]
+        same_index(x=x, t=t, treatment_type=treatment_type, groups=groups)
+        x, treatments = as_table(x), Treatments.read(t, treatment_type)
+        common_rows(2, x=x, t=treatments)
+        return cls._fit(x, treatments, Units.find(x, treatments.columns, groups=groups))[0]
 
     @classmethod
-    def _fit(cls, x: Any, treatments: Treatments, minimum: int) -> tuple[Self, FloatArray]:
-        x = as_table(x)
-        common_rows(minimum, x=x, t=treatments)
-        inputs, table = Inputs.fit(x, treatments.targets)
-        propensity = Propensity.fit(table, treatments)
+    def _fit(cls, x: pd.DataFrame, treatments: Treatments, units: Units) -> tuple[Self, FloatArray]:
+        rows = units.without_echoes(treatments.columns)
+        inputs, table = Inputs.fit(x, treatments.targets, units)
+        propensity = Propensity.fit(table[rows], treatments.take(rows))
         return cls(inputs, propensity, treatments.names, treatments.types), table
 
     @property
@@ -136,6 +137,7 @@ class Overlap:
     support: Support
     weighting: Weighting
     balance: Balance
+    units: Units
 
     def supported(self, x: Any, t: Any, treatment_type: Any = None) -> BoolArray:
         """For each row, whether rows like it receive this treatment."""
@@ -148,7 +150,7 @@ class Overlap:
 
     @property
     def effective_sample_size(self) -> float:
-        return effective_rows(self.weights)
+        return effective_rows(self.units.sum(self.weights))
 
     @property
     def tail_index(self) -> float:
@@ -164,11 +166,13 @@ class Overlap:
     def check(self) -> Check:
         status, advice = self._verdict()
         tail = ", too heavy a tail for a finite variance" if self.tail_index >= 0.5 else ""
+        counted = f"{self.units} " * self.units.repeats
         reason = (
-            f"Giving each row another row's treatment takes {self.unsupported_share:.0%} of them "
-            f"out of the support. The weights are worth {self.effective_sample_size:,.0f} of "
-            f"{len(self.weights):,} rows; the largest is {self.weights.max():.3g} and their tail "
-            f"index {self.tail_index:.2f}{tail}. {self.balance} {advice}"
+            f"{counted}Giving each row another row's treatment takes {self.unsupported_share:.0%} "
+            f"of them out of the support. The weights are worth {self.effective_sample_size:,.0f} "
+            f"of {self.units.count:,} {'units' if self.units.repeats else 'rows'}; the largest is "
+            f"{self.weights.max():.3g} and their tail index "
+            f"{self.tail_index:.2f}{tail}. {self.balance} {advice}"
         )
         return Check("overlap", status, self.unsupported_share, MAX_UNSUPPORTED, reason)
 
@@ -182,7 +186,8 @@ class Overlap:
 
     def _verdict(self) -> tuple[Status, str]:
         lost = self._support_lost()
-        if lost.mean() - ndtri(CONFIDENCE) * lost.std() / len(lost) ** 0.5 > MAX_UNSUPPORTED:
+        error = np.linalg.norm(self.units.sum(lost - lost.mean())) / len(lost)
+        if lost.mean() - ndtri(CONFIDENCE) * error > MAX_UNSUPPORTED:
             return "fails", "Ask only about supported doses: at the others a model extrapolates."
         if self.balance.after.found:
             return "undetermined", (
@@ -194,10 +199,13 @@ class Overlap:
         return "not_rejected", "Still check that a dose is supported before relying on it."
 
 
-def overlap(x: Any, t: Any, treatment_type: Any = None, seed: int = 0) -> Overlap:
+def overlap(
+    x: Any, t: Any, treatment_type: Any = None, seed: int = 0, groups: Any = None
+) -> Overlap:
     """Model the treatment given the covariates, and say where the two overlap.
 
     x may hold text and gaps. t holds one or more doses, and `treatment_type` a label for each row.
+    `groups` labels the rows of one unit, where they do not plainly repeat it.
 
     >>> rng = np.random.default_rng(0)
     >>> x = rng.uniform(size=500)
@@ -205,15 +213,17 @@ def overlap(x: Any, t: Any, treatment_type: Any = None, seed: int = 0) -> Overla
     >>> result.supported([0.1, 0.1], [0.1, 0.9]).tolist(), result.check.status
     ([True, False], 'fails')
     """
-    same_index(x=x, t=t, treatment_type=treatment_type)
-    return overlap_of(x, Treatments.read(t, treatment_type), seed)
+    same_index(x=x, t=t, treatment_type=treatment_type, groups=groups)
+    return overlap_of(x, Treatments.read(t, treatment_type), seed, groups)
 
 
 @one_thread
-def overlap_of(x: Any, treatments: Treatments, seed: int) -> Overlap:
-    rng = np.random.default_rng(as_count(seed, "seed", 0))
-    support, table = Support._fit(x, treatments, MIN_ROWS)
-    test = BalanceTest(table, support.inputs.names, treatments)
-    blocks = held_out_blocks(table, treatments, folds(len(table), rng))
+def overlap_of(x: Any, treatments: Treatments, seed: int, groups: Any = None) -> Overlap:
+    rng, x = np.random.default_rng(as_count(seed, "seed", 0)), as_table(x)
+    common_rows(MIN_ROWS, x=x, t=treatments)
+    units = Units.find(x, treatments.columns, groups=groups)
+    support, table = Support._fit(x, treatments, units)
+    test = BalanceTest(table, support.inputs.names, treatments, units)
+    blocks = held_out_blocks(table, treatments, units, units.folds(rng))
     weighting = Weighting.from_blocks(map(test.add, blocks), len(table))
-    return Overlap(support, weighting, test.result())
+    return Overlap(support, weighting, test.result(), units)

@@ -23,10 +23,10 @@ from theorycheck.causal.propensity.weights import (
     WEIGHT_CLIP,
     Weighting,
     effective_rows,
-    folds,
     held_out_blocks,
 )
 from theorycheck.causal.treatments import Treatments
+from theorycheck.causal.units import Units
 from theorycheck.core.arrays import FloatArray, as_count, as_vector, common_rows, same_index
 from theorycheck.core.confidence import CONFIDENCE
 from theorycheck.core.scaling import normal_scores
@@ -68,11 +68,12 @@ def average_dose_response(x: Any, t: Any, y: Any, doses: Any, seed: int = 0) -> 
     if not np.ptp(t):
         raise ValueError("t is the same in every row, so there is no curve to estimate")
 
-    treatments, splits = Treatments.read(t), folds(rows, rng)
+    units = Units.separate(rows)
+    treatments, splits = Treatments.read(t), units.folds(rng)
     inputs, table = Inputs.fit(x, np.column_stack([treatments.targets, normal_scores(y)]))
-    test = BalanceTest(table, inputs.names, treatments)
+    test = BalanceTest(table, inputs.names, treatments, units)
     weights = Weighting.from_blocks(
-        map(test.add, held_out_blocks(table, treatments, splits)), rows
+        map(test.add, held_out_blocks(table, treatments, units, splits)), rows
     ).weights
     axis = DoseAxis.fit(t)
     outcome = OutcomeFit.fit(table, y, axis, splits)

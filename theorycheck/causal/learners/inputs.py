@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from theorycheck.causal.learners.ridge import wide_ridge
+from theorycheck.causal.units import Units
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
 from theorycheck.core.scaling import spread_of, standardised
 from theorycheck.covariates import CovariateCoding, as_table
@@ -62,11 +63,21 @@ class Inputs:
     scale: FloatArray
 
     @classmethod
-    def fit(cls, x: Any, targets: FloatArray) -> tuple[Self, FloatArray]:
+    def fit(
+        cls, x: Any, targets: FloatArray, units: Units | None = None
+    ) -> tuple[Self, FloatArray]:
         """The inputs, and these rows' table. `targets` guide the summary of a wide table."""
         coding = CovariateCoding.fit(x)
         if len(coding.feature_names) > WIDE:
-            summary, table = Summary.fit(coding.transform(x, np.float32), targets)
+            features = coding.transform(x, np.float32)
+            if units is None or not units.repeats:
+                summary, table = Summary.fit(features, targets)
+            else:
+                # Leaving out one row would leave its unit in, and the summary would recall it.
+                first = units.first_rows
+                summary, held_out = Summary.fit(features[first], targets[first])
+                table = summary.of(features)
+                table += (held_out - table[first])[units.labels]
         else:
             summary, table = None, coding.transform(x)
         familiar = _widened(table.min(axis=0), table.max(axis=0))

@@ -7,17 +7,20 @@ With w̃ = min(w, 5) and a = w̃/w, a right propensity gives, for every f and at
     E[w̃·(f(x) − f̄(t)) | t] = 0,    where f̄(t) = Eₓ[a(x, t)·f(x)] / Eₓ[a(x, t)].
 
 That is tested for a list of shapes f. For patterns outside the list, a second test asks whether
-rows that are neighbours in x depart from the propensity in the same direction.
+rows that are neighbours in x depart from the propensity in the same direction. The rows of
+one unit count as one.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr, stdtr
 
 from theorycheck.causal.propensity.shapes import Shapes, treatment_contrasts
 from theorycheck.causal.propensity.weights import WEIGHT_CLIP, Block
 from theorycheck.causal.treatments import Treatments
+from theorycheck.causal.units import Units
 from theorycheck.core.arrays import FloatArray, IntArray
 from theorycheck.core.confidence import LEVEL
 
@@ -69,8 +72,10 @@ def _p(imbalance: Imbalance) -> str:
 class _Tally:
     """Running sums, as (shapes, contrasts), for one set of weights."""
 
-    def __init__(self, rows: int, shapes: int, contrasts: int) -> None:
-        self.departures = np.zeros((rows, contrasts))
+    def __init__(self, units: Units, shapes: int, contrasts: int) -> None:
+        self.units, self.waiting = units, units.sizes.copy()
+        self.open_units, self.open_sums = np.empty(0, np.intp), np.empty((0, shapes * contrasts))
+        self.departures = np.zeros((len(units), contrasts))
         self.total, self.variance, self.product = np.zeros((3, shapes, contrasts))
         self.f, self.f_squared, self.centred_squared = np.zeros((3, shapes))
         self.g, self.g_squared, self.weighted_squared = np.zeros((3, contrasts))
@@ -80,15 +85,18 @@ class _Tally:
         self, rows: IntArray, f: FloatArray, g: FloatArray, weights: FloatArray, kept: FloatArray
     ) -> None:
         self.departures[rows] = weights[:, None] * g - kept @ g / len(rows)
-        others = kept - np.diag(kept.diagonal())
+        labels = self.units.labels[rows]
+        others = kept * (labels[:, None] != labels)
         others /= np.maximum(others.sum(axis=0), 1e-300)
         expected = others.T @ f
         centred, weighted = f - expected, weights[:, None] * g
         self.total += centred.T @ weighted
-        for at, contrast in enumerate(weighted.T):
-            # A row also acts through the f̄ of every other row.
-            through_others = f * (others @ contrast)[:, None] - (others * contrast) @ expected
-            self.variance[:, at] += ((centred * contrast[:, None] - through_others) ** 2).sum(0)
+        # A row also acts through the f̄ of every other row.
+        influence = [
+            centred * c[:, None] - f * (others @ c)[:, None] + (others * c) @ expected
+            for c in weighted.T
+        ]
+        self._add_variance(labels, np.hstack(influence))
         self.centred_squared += weights @ centred**2
         self.weighted_squared += (weighted**2).sum(axis=0)
         self.product += f.T @ weighted
@@ -97,6 +105,17 @@ class _Tally:
         self.g += weights @ g
         self.g_squared += weights @ g**2
         self.weight += weights.sum()
+
+    def _add_variance(self, labels: IntArray, influence: FloatArray) -> None:
+        """A unit's influence is squared once all its rows have come."""
+        if self.units.repeats:
+            np.subtract.at(self.waiting, labels, 1)
+            places, labels = pd.factorize(np.append(self.open_units, labels))
+            sums = Units(places).sum(np.vstack([self.open_sums, influence]))
+            is_open = self.waiting[labels] > 0
+            self.open_units, self.open_sums = labels[is_open], sums[is_open]
+            influence = sums[~is_open]
+        self.variance += (influence**2).sum(axis=0).reshape(-1, len(self.variance)).T
 
     def correlations(self) -> FloatArray:
         covariance = self.product - np.outer(self.f, self.g) / self.weight
@@ -118,18 +137,20 @@ class _Tally:
         # A rare covariate may never meet a rare treatment, which makes the observed variance 0.
         floor = np.outer(self.centred_squared / self.weight, self.weighted_squared)
         scores = np.abs(self.total) / np.sqrt(np.maximum(np.maximum(self.variance, floor), 1e-9))
-        smallest = 2 * stdtr(len(self.departures) - 1, -scores.max())
+        smallest = 2 * stdtr(self.units.count - 1, -scores.max())
         return float(1 - (1 - smallest) ** max(1, np.count_nonzero(floor > 1e-9)))
 
 
 class BalanceTest:
     """Takes the blocks one at a time, so that none has to be kept."""
 
-    def __init__(self, x: FloatArray, names: list[str], treatments: Treatments) -> None:
+    def __init__(
+        self, x: FloatArray, names: list[str], treatments: Treatments, units: Units
+    ) -> None:
         self._names = names
         self._contrasts = treatment_contrasts(treatments)
-        self._shapes = Shapes.fit(x, names, self._contrasts)
-        sizes = len(x), len(self._shapes.labels), self._contrasts.shape[1]
+        self._shapes = Shapes.fit(x, names, self._contrasts, units.first_rows)
+        sizes = units, len(self._shapes.labels), self._contrasts.shape[1]
         self._before, self._after = _Tally(*sizes), _Tally(*sizes)
 
     def add(self, block: Block) -> Block:

@@ -40,7 +40,8 @@ class Shapes(NamedTuple):
     neighbours: IntArray
 
     @classmethod
-    def fit(cls, x: FloatArray, names: list[str], contrasts: FloatArray) -> Self:
+    def fit(cls, x: FloatArray, names: list[str], contrasts: FloatArray, apart: IntArray) -> Self:
+        """Neighbours are sought among the rows `apart`, which are of different units."""
         ranks = _ranks(x)
         shapes = {
             (at, degree, at, 0): _POWERS[degree - 1].format(name)
@@ -50,7 +51,7 @@ class Shapes(NamedTuple):
         by_relevance = np.argsort(-np.abs(standardised(ranks).T @ contrasts).max(axis=1))
         for left, right in combinations(sorted(by_relevance[:_PAIRED_COLUMNS]), 2):
             shapes[left, 1, right, 1] = f"the product of {names[left]} and {names[right]}"
-        neighbours = _neighbouring_pairs(ranks[:, by_relevance[:_NEIGHBOUR_COLUMNS]])
+        neighbours = apart[_neighbouring_pairs(ranks[apart][:, by_relevance[:_NEIGHBOUR_COLUMNS]])]
         return cls(ranks, np.array(list(shapes)), list(shapes.values()), neighbours)
 
     def at(self, rows: IntArray) -> FloatArray:

@@ -8,10 +8,10 @@ import numpy as np
 
 from theorycheck.causal.propensity.model import Propensity
 from theorycheck.causal.treatments import Treatments
+from theorycheck.causal.units import Splits, Units
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
 
 WEIGHT_CLIP = 5.0
-FOLDS = 5
 _BLOCK_ROWS = 400
 
 
@@ -36,22 +36,26 @@ class Block(NamedTuple):
         return np.minimum(1, WEIGHT_CLIP * self.ratio)
 
 
-def folds(rows: int, rng: np.random.Generator) -> list[tuple[IntArray, IntArray]]:
-    """Training and held-out rows for each fold."""
-    parts = np.array_split(rng.permutation(rows), FOLDS)
-    return [(np.setdiff1d(np.arange(rows), part), part) for part in parts]
-
-
 def held_out_blocks(
-    x: FloatArray, treatments: Treatments, splits: list[tuple[IntArray, IntArray]]
+    x: FloatArray, treatments: Treatments, units: Units, splits: Splits
 ) -> Iterator[Block]:
     """Blocks that cover every row once. They are small, so that time and memory stay linear."""
+    informative = units.without_echoes(treatments.columns)
     for training, held_out in splits:
+        training = np.intersect1d(training, informative)
         model = Propensity.fit(x[training], treatments.take(training))
-        for rows in np.array_split(held_out, -(-len(held_out) // _BLOCK_ROWS)):
+        for rows in in_blocks(held_out, units):
             yield Block.from_likelihood(
                 rows, *model.crossed(x[rows], treatments.doses[rows], treatments.codes[rows])
             )
+
+
+def in_blocks(held_out: IntArray, units: Units) -> list[IntArray]:
+    """A fold's rows in blocks. Large units are spread over them, so that each block has several."""
+    count = -(-len(held_out) // _BLOCK_ROWS)
+    is_large = units.sizes[units.labels[held_out]] > _BLOCK_ROWS / 20
+    small = np.array_split(held_out[~is_large], count)
+    return [np.append(part, held_out[is_large][at::count]) for at, part in enumerate(small)]
 
 
 def effective_rows(weights: FloatArray) -> float:

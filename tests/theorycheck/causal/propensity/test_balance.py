@@ -1,13 +1,16 @@
 import numpy as np
+import pytest
 
+import theorycheck as tc
 from theorycheck.causal.propensity.balance import BalanceTest
 from theorycheck.causal.propensity.weights import Block, Weighting, effective_rows, tail_index
 from theorycheck.causal.treatments import Treatments
+from theorycheck.causal.units import Units
 
 
 def weighted(x, t, mean, spread):
     """Balance and weights under a normal propensity that the test states."""
-    test, blocks = BalanceTest(x, ["a", "b"], Treatments.read(t)), []
+    test, blocks = BalanceTest(x, ["a", "b"], Treatments.read(t), Units.separate(len(x))), []
     for rows in np.array_split(np.arange(len(x)), 5):
         likelihood = np.exp(-(((t[rows] - mean[rows, None]) / spread) ** 2) / 2)
         blocks.append(test.add(Block.from_likelihood(rows, likelihood, likelihood > 0)))
@@ -36,3 +39,17 @@ def test_wrong_weights_fail_although_their_effective_size_is_large():
 def test_tail_index_of_a_pareto_law():
     weights = np.random.default_rng(2).random(10_000) ** -0.7
     assert abs(tail_index(weights) - 0.7) < 3 * 0.7 / 300**0.5
+
+
+@pytest.mark.parametrize("repeat", ["copies", "bootstrap", "unseen"])
+def test_repeated_rows_are_no_evidence_of_imbalance(repeat):
+    rng, found = np.random.default_rng(3), 0
+    for _ in range(8):
+        rows = rng.integers(300, size=300) if repeat == "bootstrap" else np.arange(500) // 5
+        x, t = rng.normal(size=(300, 3))[rows], rng.normal(size=300)[rows]
+        blur = 0.1 * (repeat == "unseen") * rng.normal(size=(len(rows), 4))
+        groups = rows if repeat == "unseen" else None
+        result = tc.overlap(x + blur[:, :3], t + blur[:, 3], groups=groups)
+        found += result.balance.before.found + result.balance.after.found
+    assert found <= 2
+    assert f"counted as {len(set(rows))} units" in result.check.reason

@@ -1,0 +1,70 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from theorycheck.causal.units import Units
+
+PATIENT = np.arange(600) // 4
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def baseline(rng, rows):
+    age, weight = rng.integers(20, 80, rows), rng.normal(70, 10, rows).round(1)
+    return pd.DataFrame({"age": age, "weight": weight, "sex": rng.choice(["f", "m"], rows)})
+
+
+@pytest.mark.parametrize("visits_differ_in", ["nothing", "dose", "covariates"])
+@pytest.mark.parametrize("dose", ["continuous", "three levels"])
+def test_the_visits_of_a_patient_are_found(rng, visits_differ_in, dose):
+    x = baseline(rng, 150).iloc[PATIENT]
+    t = rng.normal(size=600) if dose == "continuous" else rng.integers(3, size=600)
+    if visits_differ_in == "covariates":
+        x = x.assign(visit=np.arange(600) % 4, pressure=rng.normal(size=600))
+    units = Units.find(x, t if visits_differ_in == "dose" else t[PATIENT])
+    assert 148 <= units.count <= 150  # two patients may look alike
+    assert (np.ptp(units.labels.reshape(150, 4), axis=1) == 0).all()
+
+
+def test_a_few_copies_are_found_in_any_order(rng):
+    rows = rng.permutation(np.append(np.arange(500), [3, 3, 7]))
+    assert Units.find(rng.normal(size=(500, 3))[rows], rng.normal(size=500)[rows]).count == 500
+
+
+@pytest.mark.parametrize("dose", ["continuous", "whole", "heaped"])
+@pytest.mark.parametrize("rows", [100, 3000])
+def test_rows_that_merely_coincide_are_separate(rng, dose, rows):
+    people, site = baseline(rng, rows), np.sort(rng.integers(30, size=rows))
+    t = people.age.to_numpy() / 20 + rng.normal(size=rows)
+    t = {"continuous": t, "whole": t.round(), "heaped": t * (rng.random(rows) < 0.2)}[dose]
+    tables = [
+        people,
+        people[["sex"]],
+        people[["age", "sex"]].assign(square=people.age**2),
+        people.assign(site=site, beds=rng.normal(size=30)[site], staff=rng.normal(size=30)[site]),
+        rng.integers(2, size=(rows, 10)),
+    ]
+    assert [Units.find(x, t).count for x in tables] == [rows] * len(tables)
+
+
+def test_folds_hold_out_every_row_once_and_keep_units_whole(rng):
+    labels = rng.integers(40, size=300)
+    splits = Units.find(labels, labels, groups=labels).folds(rng)
+    assert sorted(np.concatenate([held_out for _, held_out in splits])) == list(range(300))
+    for training, held_out in splits:
+        assert len(training) + len(held_out) == 300
+        assert not set(labels[training]) & set(labels[held_out])
+
+
+def test_bad_groups_are_named(rng):
+    x = rng.normal(size=50)
+    for groups, message in [
+        ([None, *range(49)], "groups is missing at position 0"),
+        (np.arange(50) % 3, "at least 10 units"),
+        (np.arange(49), "same number of rows"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            Units.find(x, x, groups=groups)

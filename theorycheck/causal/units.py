@@ -1,0 +1,205 @@
+"""Which rows belong to one unit, such as the visits of a patient, so that they count as one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from theorycheck.core.arrays import FloatArray, IntArray, common_rows, same_index
+from theorycheck.core.scaling import normal_scores, standardised
+from theorycheck.covariates import as_labels, as_table
+
+FOLDS = 5
+MIN_UNITS = 10
+_LEAST_FOUND = 20
+_COLUMNS_COMPARED = 64
+_TIMES_CHANCE = 20
+
+Splits = list[tuple[IntArray, IntArray]]
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """Each row's unit, numbered from 0 in order of appearance, and how that is known.
+
+    >>> x, t = np.random.default_rng(0).normal(size=(2, 40)).repeat(3, axis=1)
+    >>> print(Units.find(x, t))
+    The 120 rows are counted as 40 units, because rows repeat their covariates and dose.
+    """
+
+    labels: IntArray
+    reason: str = ""
+
+    @classmethod
+    def separate(cls, rows: int) -> Self:
+        return cls(np.arange(rows))
+
+    @classmethod
+    def find(cls, x: Any, t: Any, y: Any = None, groups: Any = None) -> Self:
+        """The units that `groups` names, or else those that the rows plainly repeat.
+
+        Rows plainly repeat a unit when they agree far more than chance allows: in every column,
+        in every covariate, or in a dose that some of the covariates go with one to one.
+        """
+        if isinstance(groups, cls):
+            common_rows(0, x=x, groups=groups)
+            return groups
+        same_index(x=x, t=t, y=y, groups=groups)
+        x, t = as_table(x), as_table(t, "t")
+        if groups is not None:
+            return cls._named(groups, x)
+        rest = [t] if y is None else [t, as_table(y, "y")]
+        rows = common_rows(0, **dict(zip("xty", [x, *rest], strict=False)))
+        if rows <= _LEAST_FOUND or x.empty:
+            return cls.separate(rows)
+        some = x.iloc[:, :: -(-x.shape[1] // _COLUMNS_COMPARED)]
+        columns, whole, dose = _codes(some), _row_codes(x), _row_codes(t)
+        others = np.hstack([_codes(part) for part in rest])
+        copies = _joint(np.column_stack([whole, others]))
+        options = [
+            cls(_with_own_dose(columns, dose), "rows repeat their covariates and dose"),
+            cls(_beyond_chance(copies, np.hstack([columns, others])), "some rows are copies"),
+            cls(_same_covariates(whole, columns), "rows repeat their covariates"),
+        ]
+        # A cell with a tenth of the rows is a heap or a category.
+        enough = [
+            units
+            for units in options
+            if units.count >= _LEAST_FOUND and 10 * units.sizes.max() <= rows
+        ]
+        return min([cls.separate(rows), *enough], key=lambda units: units.count)
+
+    @classmethod
+    def _named(cls, groups: Any, x: pd.DataFrame) -> Self:
+        table = as_table(groups, "groups")
+        if table.shape[1] != 1:
+            raise ValueError(f"groups must be one column of labels, not {table.shape[1]}")
+        common_rows(0, x=x, groups=table)
+        labels = as_labels(table.iloc[:, 0])
+        if (labels == "").any():
+            raise ValueError(f"groups is missing at position {np.argmax(labels == '')}")
+        units = cls(pd.factorize(labels)[0], "groups names them")
+        if units.count < MIN_UNITS:
+            raise ValueError(
+                f"groups must name at least {MIN_UNITS} units, not {units.count}. To adjust for "
+                "so few, make the column a covariate."
+            )
+        return units
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __str__(self) -> str:
+        if not self.repeats:
+            return "Each row is counted as a unit of its own."
+        return f"The {len(self):,} rows are counted as {self.count:,} units, because {self.reason}."
+
+    @cached_property
+    def sizes(self) -> IntArray:
+        return np.bincount(self.labels)
+
+    @property
+    def count(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def repeats(self) -> bool:
+        return self.count < len(self)
+
+    @property
+    def first_rows(self) -> IntArray:
+        """One row of each unit. These rows are independent."""
+        return np.unique(self.labels, return_index=True)[1]
+
+    def take(self, rows: Any) -> Self:
+        return type(self)(pd.factorize(self.labels[rows])[0], self.reason)
+
+    def sum(self, values: FloatArray) -> FloatArray:
+        """The total of each unit's rows, for a vector or a matrix."""
+        if not self.repeats:
+            return values
+        members = np.ones(len(self)), (self.labels, np.arange(len(self)))
+        return sparse.csr_array(members) @ values
+
+    def without_echoes(self, values: np.ndarray) -> IntArray:
+        """One row of each unit if these values belong to the unit, and otherwise every row."""
+        first = self.first_rows
+        return first if (values == values[first][self.labels]).all() else np.arange(len(self))
+
+    def folds(self, rng: np.random.Generator, count: int = FOLDS) -> Splits:
+        """Training and held-out rows for each fold. A unit's rows are held out together."""
+        order = rng.permutation(self.count)
+        place = np.argsort(order)[self.labels]
+        rows, ends = np.argsort(place, kind="stable"), np.cumsum(self.sizes[order])
+        cuts = [ends[part[-1]] for part in np.array_split(np.arange(self.count), count)[:-1]]
+        return [(np.setdiff1d(rows, part), part) for part in np.split(rows, cuts)]
+
+
+def _codes(table: pd.DataFrame) -> IntArray:
+    """Each column as whole numbers, in the order of its values if it holds numbers."""
+    return np.column_stack(
+        [
+            pd.factorize(column if column.dtype.kind != "O" else column.astype(str), True)[0] + 1
+            for _, column in table.items()
+        ]
+    )
+
+
+def _row_codes(table: pd.DataFrame) -> IntArray:
+    text = {name: str for name, kind in table.dtypes.items() if kind.kind == "O"}
+    hashes = pd.util.hash_pandas_object(table.astype(text) if text else table, index=False)
+    return pd.factorize(hashes)[0]
+
+
+def _joint(codes: IntArray) -> IntArray:
+    joint = np.zeros(len(codes), np.intp)
+    for column in codes.T:
+        joint = pd.factorize(joint * (column.max() + 1) + column)[0]
+    return joint
+
+
+def _twins(codes: IntArray) -> IntArray:
+    """How many other rows have each row's code."""
+    return np.bincount(codes)[codes] - 1
+
+
+def _with_own_dose(columns: IntArray, dose: IntArray) -> IntArray:
+    """Units that keep one dose and some covariates, while others may change from visit to visit."""
+    rows, order = len(dose), np.argsort(dose, kind="stable")
+    tied = np.diff(dose[order]) == 0
+    if tied.sum() < rows / 10:
+        return np.arange(rows)
+    agreement = (columns[order[1:][tied]] == columns[order[:-1][tied]]).mean(axis=0)
+    chance = np.array([_twins(column).mean() / rows for column in columns.T])
+    steady = _joint(columns[:, agreement - chance > 0.4 * (1 - chance)])
+    both = _joint(np.column_stack([steady, dose]))
+    of_steady, of_dose, of_both = (_twins(codes).sum() for codes in (steady, dose, both))
+    expected = of_steady / rows * of_dose / (rows - 1)
+    needed = max(0.9 * (min(of_steady, of_dose) - expected), 8 * expected**0.5, rows / 10)
+    return both if of_both - expected > needed else np.arange(rows)
+
+
+def _beyond_chance(cells: IntArray, columns: IntArray, alone: bool = True) -> IntArray:
+    """Cells of equal rows that are too full for chance. `alone` lets a few of them count."""
+    rows, twins = len(cells), _twins(cells)
+    if not twins.any():
+        return cells
+    # A column that follows an earlier one, as its square or logarithm does, is no more evidence.
+    scores = standardised(normal_scores(columns.astype(float)))
+    follows = np.triu(np.abs(scores.T @ scores) > 0.9 * rows, 1).any(axis=0)
+    expected = rows * np.prod([_twins(column) / rows for column in columns.T[~follows]], axis=0)
+    is_unit = twins > _TIMES_CHANCE * expected
+    if is_unit.mean() > 0.5:
+        return cells
+    if is_unit.mean() < 0.2:
+        is_unit &= alone & (expected * rows < 1e-4)
+    return pd.factorize(np.where(is_unit, cells, rows + np.arange(rows)))[0]
+
+
+def _same_covariates(cells: IntArray, columns: IntArray) -> IntArray:
+    """Units whose dose changes. A few large cells are kinds of row, and not units."""
+    labels = _beyond_chance(cells, columns, alone=False)
+    return labels if labels.max() ** 2 > 4 * len(labels) else np.arange(len(labels))
