@@ -10,7 +10,6 @@ import pytest
 import theorycheck as tc
 from studies.__main__ import all_studies
 from theorycheck.report.writing import as_latex
-from theorycheck.sweep.summary import study_page
 
 PUBLISHED = Path(__file__).parents[2] / "reports" / "published"
 STUDIES = {study.name: study for study in all_studies()}
@@ -27,7 +26,7 @@ def test_the_listing_names_every_study_and_imports_nothing_slow():
 @pytest.fixture(scope="module", params=STUDIES)
 def published(request):
     cube = tc.open_cube(PUBLISHED / request.param)
-    return request.param, cube, study_page(STUDIES[request.param], cube).sections
+    return request.param, cube, STUDIES[request.param].page(cube).sections
 
 
 @pytest.fixture

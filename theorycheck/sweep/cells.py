@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Coordinates = dict[str, Any]
 RESERVED = ("status", "error_message")
+WORKER_WAIT = 300.0  # seconds that a run waits for a cluster that has no workers
 
 
 def along(dim: str, values: Mapping[Any, Any]) -> "DataArray":
@@ -22,6 +23,13 @@ def along(dim: str, values: Mapping[Any, Any]) -> "DataArray":
     from xarray import DataArray
 
     return DataArray(list(values.values()), coords={dim: list(values)}, dims=dim)
+
+
+def is_storable(name: Any) -> bool:
+    """Whether netCDF can name a variable or a dimension so. To it, a slash parts groups."""
+    return (
+        isinstance(name, str) and name not in ("", ".") and name.isprintable() and "/" not in name
+    )
 
 
 def digest(value: Any) -> str:
@@ -86,8 +94,9 @@ def _plain_variables(returned: Mapping[str, Any], taken: Collection[str]) -> dic
     variables = {}
     for name, value in returned.items():
         data, dims = np.asarray(value), getattr(value, "dims", ())
-        if not isinstance(name, str) or "/" in name or any(n in taken for n in (name, *dims)):
-            raise ValueError(f"measure cannot return {name!r}: the cube reserves a name it uses")
+        for used in (name, *dims):
+            if used in taken or not is_storable(used):
+                raise ValueError(f"measure cannot return {name!r}: a cube cannot take {used!r}")
         if data.dtype.kind not in "biufU" or data.ndim != len(dims):
             raise ValueError(f"{name!r} must be a number, text or a DataArray of them")
         variables[name] = {

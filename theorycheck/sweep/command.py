@@ -2,17 +2,36 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 from cyclopts import App, Parameter
 
 from theorycheck.core.terminal import run_command
-from theorycheck.sweep.study import Study
+from theorycheck.sweep.cells import WORKER_WAIT
 
 
-def run_study_command(study: Study, arguments: Sequence[str] | None) -> int:
+class Runnable(Protocol):
+    """What the command needs of a `Study`."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def title(self) -> str: ...
+    @property
+    def program(self) -> str: ...
+    @property
+    def axes(self) -> Mapping[str, Any]: ...
+    @property
+    def options(self) -> Callable[..., Any] | None: ...
+    @property
+    def run(self) -> Callable[..., Any]: ...
+    @property
+    def render(self) -> Callable[..., Any]: ...
+
+
+def run_study_command(study: Runnable, arguments: Sequence[str] | None) -> int:
     def command(
         *,
         quick: Annotated[bool, Parameter(help="A small, fast version of the study.")] = False,
@@ -20,6 +39,9 @@ def run_study_command(study: Study, arguments: Sequence[str] | None) -> int:
         jobs: Annotated[int | None, Parameter(help="Processes; by default one a core.")] = None,
         seeds: Annotated[int | None, Parameter(help="How many seeds to run.")] = None,
         scheduler: Annotated[str | None, Parameter(help="A Dask scheduler's address.")] = None,
+        worker_wait: Annotated[
+            float, Parameter(help="Seconds to wait while the cluster has no workers.")
+        ] = WORKER_WAIT,
         overwrite: Annotated[bool, Parameter(help="Replace another run in the folder.")] = False,
         render: Annotated[Path | None, Parameter(help="Only redraw this folder's report.")] = None,
         **options: Any,
@@ -33,9 +55,9 @@ def run_study_command(study: Study, arguments: Sequence[str] | None) -> int:
         else:
             if seeds is not None and "seed" not in study.axes:
                 print(f"{study.name} has no seeds, so --seeds changes nothing.", file=sys.stderr)
-            options.update(jobs=jobs, scheduler=scheduler, overwrite=overwrite)
+            options.update(jobs=jobs, scheduler=scheduler, worker_wait=worker_wait)
             try:
-                cube = study.run(out, quick=quick, seeds=seeds, **options)
+                cube = study.run(out, quick=quick, seeds=seeds, overwrite=overwrite, **options)
             except KeyboardInterrupt:
                 raise KeyboardInterrupt("Run the same command again to resume.") from None
         print(Path(cube.encoding["source"]).with_name("index.html"))

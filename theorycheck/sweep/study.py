@@ -1,42 +1,20 @@
 """The declaration of a study. It imports nothing slow, so that `--help` is quick."""
 
-import json
-import math
 import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from theorycheck.core.arrays import as_count
-from theorycheck.report import Section
-from theorycheck.sweep.cells import RESERVED
+from theorycheck.report import Page, Section
+from theorycheck.sweep.cells import WORKER_WAIT, Measurement
+from theorycheck.sweep.plan import Plan, Variable, checked_axes
 
 if TYPE_CHECKING:
     from xarray import Dataset
-
-MAX_CELLS = 1_000_000
-
-
-class Variable(NamedTuple):
-    """What a variable or an axis means. `basis` says whether it is exact or estimated."""
-
-    long_name: str
-    units: str = "1"
-    basis: str = ""
-
-
-class Plan(NamedTuple):
-    """A study with its options applied, and the command and folder that stand for them."""
-
-    axes: dict[str, list[Any]]
-    settings: dict[str, Any]
-    command: str
-    default_folder: Path
 
 
 @dataclass(frozen=True)
@@ -55,7 +33,9 @@ class Study:
             axes and settings to replace.
         paired: Axes that do not enter `rng`, so that cells along them draw the same numbers.
         variables: Long names, units and bases for the cube.
-        title, introduction, glossary: The top of the report.
+        title, introduction, glossary: The report's question, its background and its terms.
+        answer: Makes the sentence that the report opens with from the cube. Without it, the first
+            chart's title stands there.
     """
 
     name: str
@@ -71,51 +51,62 @@ class Study:
     title: str = ""
     introduction: Sequence[str] = ()
     glossary: Mapping[str, str] = field(default_factory=dict)
+    answer: Callable[["Dataset"], str] | None = None
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[\w-]+", self.name):
             raise ValueError(f"name must consist of letters, digits, _ and -, not {self.name!r}")
-        object.__setattr__(self, "axes", _checked_axes(self.axes))
+        object.__setattr__(self, "axes", checked_axes(self.axes))
         for name in ("paired", "introduction"):
             if isinstance(getattr(self, name), str):
                 object.__setattr__(self, name, [getattr(self, name)])
 
     def run(
         self,
-        out: str | Path | None = None,
+        out: str | Path | Literal[False] | None = None,
         *,
         quick: bool = False,
         seeds: int | None = None,
         jobs: int | None = None,
         scheduler: str | None = None,
+        worker_wait: float = WORKER_WAIT,
         overwrite: bool = False,
         **options: Any,
     ) -> "Dataset":
         """Run or resume the study, write its folder, and return its cube.
 
+        `out` is the folder, by default in reports/. With `out=False` no file is read or written.
         A cell that fails does not raise: the cube's `status` and `error_message` record it.
         """
-        from theorycheck.sweep.runner import run_plan
+        from theorycheck.sweep.runner import compute, run_in_folder
+        from theorycheck.sweep.workers import choose_workers
 
-        jobs = None if jobs is None else as_count(jobs, "jobs")
+        workers = choose_workers(jobs, scheduler, worker_wait)
         plan = self._plan(quick, seeds, options)
+        if out is False:
+            return compute(plan, workers)
         folder = plan.default_folder if out is None else Path(out)
-        cube = run_plan(self, plan, folder, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
-        cube.encoding["source"] = str(folder / "cube.nc")
-        return cube
+        return run_in_folder(plan, workers, folder, self.page, overwrite)
+
+    def page(self, cube: "Dataset") -> Page:
+        """The report of a cube that this study made. Its `save(folder)` writes it."""
+        from theorycheck.sweep.summary import study_page
+
+        title = self.title or self.name.replace("_", " ").capitalize()
+        heading = Page(title, self.introduction, (), glossary=self.glossary)
+        return study_page(cube, heading, self.sections, self.answer)
 
     def render(self, folder: str | Path, *, overwrite: bool = False) -> "Dataset":
         """Draw the report again from the cube in `folder`, and return that cube."""
         from theorycheck.core.cubes import open_cube
         from theorycheck.sweep.folder import claimed
-        from theorycheck.sweep.summary import study_page
 
         cube = open_cube(folder)
         if cube.attrs.get("study") != self.name:
             raise ValueError(f"{folder} holds {cube.attrs.get('study')!r}, not {self.name!r}")
         home = Path(cube.encoding["source"]).parent
         with claimed(home, self.name, overwrite) as outputs, outputs.writing() as scratch:
-            study_page(self, cube).save(scratch)
+            self.page(cube).save(scratch)
         return cube
 
     def main(self, arguments: Sequence[str] | None = None) -> NoReturn:
@@ -140,18 +131,16 @@ class Study:
         changes.update(self.options(**given) if self.options else {})
         if seeds is not None and as_count(seeds, "seeds") and "seed" in self.axes:
             changes["seed"], given["seeds"] = range(seeds), seeds
-        axes = _checked_axes({name: changes.pop(name, old) for name, old in self.axes.items()})
+        axes = checked_axes({name: changes.pop(name, old) for name, old in self.axes.items()})
 
         words = _option_words({"quick": quick, **given})
         parts = [Path(word).name.partition(".")[0] if "/" in word else word for word in words]
         folder = re.sub(r"[^\w.]+", "-", " ".join([self.name, *parts]))[:150]
         command = f"{self.program} {shlex.join(words)}".strip()
-        return Plan(axes, {**self.settings, **changes}, command, Path("reports", folder))
-
-
-def settings_of(cube: "Dataset") -> dict[str, Any]:
-    """The settings that a cube was made with, and under "axes" its axes. Data is a digest."""
-    return dict(json.loads(cube.attrs["settings"]))
+        measurement = Measurement(self.measure, {**self.settings, **changes}, self.paired)
+        # A misnamed argument stops the run, rather than every cell.
+        measurement.arguments({name: values[0] for name, values in axes.items()})
+        return Plan(self.name, axes, measurement, self.variables, command, Path("reports", folder))
 
 
 def _option_words(options: Mapping[str, Any]) -> list[str]:
@@ -162,27 +151,3 @@ def _option_words(options: Mapping[str, Any]) -> list[str]:
             values = [] if value is True else value if isinstance(value, list | tuple) else [value]
             words += [f"--{name.replace('_', '-')}", *map(str, values)]
     return words
-
-
-def _checked_axes(axes: Mapping[str, Any]) -> dict[str, list[Any]]:
-    if not axes:
-        raise ValueError("axes must name at least one axis")
-    for name, values in axes.items():
-        if name in (*RESERVED, "rng"):
-            raise ValueError(f"axes cannot use the reserved name {name!r}")
-        if isinstance(values, str | set) or not hasattr(values, "__len__") or not len(values):
-            raise ValueError(f"axis {name!r} must be a list of one or more values")
-    cells = math.prod(len(values) for values in axes.values())
-    if cells > MAX_CELLS:
-        raise ValueError(f"axes make {cells:,} cells, and the limit is {MAX_CELLS:,}")
-    return {name: _checked_axis(name, values) for name, values in axes.items()}
-
-
-def _checked_axis(name: str, given: Iterable[Any]) -> list[Any]:
-    values = [value.item() if isinstance(value, np.generic) else value for value in given]
-    all_numbers = all(isinstance(value, int | float) and not math.isnan(value) for value in values)
-    if not all_numbers and not all(isinstance(value, str) for value in values):
-        raise ValueError(f"axis {name!r} must hold only numbers or only text")
-    if len(set(values)) < len(values):
-        raise ValueError(f"axis {name!r} repeats a value")
-    return values

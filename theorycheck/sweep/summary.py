@@ -1,11 +1,14 @@
 """A study's page: its own sections, its failures, and where its numbers come from."""
 
 import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import xarray as xr
 
 from theorycheck.report import Page, Section, Table
-from theorycheck.sweep.study import Study, settings_of
+from theorycheck.sweep.plan import settings_of
 
 _FAILURES_SHOWN = 50
 
@@ -14,30 +17,37 @@ def failed_cells(cube: xr.Dataset) -> int:
     return int((cube["status"] == "failed").sum())
 
 
-def study_page(study: Study, cube: xr.Dataset) -> Page:
-    failed, sections, alerts = failed_cells(cube), [], []
+def study_page(
+    cube: xr.Dataset,
+    heading: Page,
+    sections: Sequence[Callable[[xr.Dataset], Section]],
+    answer: Callable[[xr.Dataset], str] | None,
+) -> Page:
+    """The `heading`, filled with what the cube says."""
+    failed, cells, alerts = failed_cells(cube), cube["status"].size, []
     if failed:
         alerts.append(
-            f"{failed} of {cube['status'].size} cells failed. The findings rest on the others, "
+            f"{failed} of {cells} cells failed. The findings rest on the others, "
             "and the errors are listed below."
         )
-        sections.append(_failures(cube))
-    for section in study.sections if failed < cube["status"].size else ():
+
+    def attempt(part: Callable[[xr.Dataset], Any] | None) -> Any:
         try:
-            sections.append(section(cube))
+            return part(cube) if part and failed < cells else None
         except Exception as error:
             if not failed:
                 raise RuntimeError(
                     "a section failed; the cube is saved, so mend it and use --render DIR"
                 ) from error
             alerts.append(f"A section could not be drawn without the failed cells: {error!r}")
-    return Page(
-        study.title or study.name.replace("_", " ").capitalize(),
-        study.introduction,
-        [*sections, _variables(cube)],
-        alerts,
-        study.glossary,
-        _provenance(cube),
+
+    drawn = [_failures(cube) if failed else None, *map(attempt, sections), _variables(cube)]
+    return replace(
+        heading,
+        sections=[section for section in drawn if section],
+        answer=attempt(answer) or "",
+        alerts=alerts,
+        provenance=_provenance(cube),
     )
 
 

@@ -1,19 +1,59 @@
 """Running cells on this machine or on a Dask cluster. Results come back as they finish."""
 
-from collections.abc import Iterator, Sequence
+import copyreg
+import functools
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any
 
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, cpu_count, delayed, parallel_config
 
+from theorycheck.core.arrays import as_count
 from theorycheck.core.signals import starting_workers
 from theorycheck.sweep.cells import CellResult, Coordinates, Measurement
 
 _CRASHED = "The worker process died, as it does when memory runs out."
+_RESUME = "Run the same command again to resume."
+_POLL_SECONDS = 0.5
+
+Results = Generator[CellResult, None, None]
+Workers = Callable[[Measurement, Sequence[Coordinates]], Results]
 
 
-def run_locally(
-    measurement: Measurement, cells: Sequence[Coordinates], jobs: int
-) -> Iterator[CellResult]:
+def _reduce_cached(function: Any) -> Any:
+    if function.__module__ != "__main__" and "<" not in function.__qualname__:
+        return function.__qualname__
+    return _cached_again, (function.__wrapped__, function.cache_parameters())
+
+
+def _cached_again(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+# Code from a script or a notebook travels by value, and these two parts of it otherwise cannot.
+copyreg.pickle(type(functools.cache(int)), _reduce_cached)
+copyreg.pickle(
+    functools.cached_property, lambda made: (type(made), (made.func,), {"attrname": made.attrname})
+)
+
+
+def choose_workers(jobs: int | None, scheduler: str | None, wait: float) -> Workers:
+    """A Dask cluster if there is a `scheduler`, and otherwise `jobs` processes here."""
+    jobs = cpu_count() if jobs is None else as_count(jobs, "jobs")
+    if not wait >= 0:
+        raise ValueError(f"worker_wait must be 0 or more seconds, not {wait!r}")
+    if scheduler:
+        return functools.partial(run_on_cluster, scheduler=scheduler, wait=wait)
+    return functools.partial(run_locally, jobs=jobs)
+
+
+def run_locally(measurement: Measurement, cells: Sequence[Coordinates], jobs: int) -> Results:
     """Run cells in `jobs` processes. A cell that kills its process fails alone."""
     pending = {tuple(cell.values()): cell for cell in cells}
     while pending:
@@ -34,7 +74,9 @@ def run_locally(
 def _in_parallel(
     measurement: Measurement, cells: Sequence[Coordinates], jobs: int
 ) -> Iterator[CellResult]:
-    with parallel_config("loky", inner_max_num_threads=1):
+    with parallel_config(
+        "loky", inner_max_num_threads=1, initializer=_end_with, initargs=(os.getpid(),)
+    ):
         parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
     if jobs > 1:
         # joblib cannot shut down a half-built pool, so stops wait while an empty task builds it.
@@ -43,25 +85,67 @@ def _in_parallel(
     return parallel(delayed(measurement)(cell) for cell in cells)
 
 
+def _end_with(parent: int) -> None:
+    """A worker's first act. However its parent dies, even by SIGKILL, it then follows."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_POLL_SECONDS)
+        os._exit(1)
+
+    if os.name == "posix":  # elsewhere an orphan keeps its parent's number
+        threading.Thread(target=watch, daemon=True).start()
+
+
 def run_on_cluster(
-    measurement: Measurement, cells: Sequence[Coordinates], scheduler: str
-) -> Iterator[CellResult]:
+    measurement: Measurement, cells: Sequence[Coordinates], scheduler: str, wait: float
+) -> Results:
     """Run cells on Dask's workers. Inputs are sent once, and only this process touches the disk."""
     try:
         from dask import delayed as in_graph
-        from distributed import Client, KilledWorker, as_completed
+        from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError, FutureCancelledError
     except ImportError:
         raise ValueError('--scheduler needs Dask: pip install ".[cluster]" in the clone') from None
 
     with Client(scheduler, set_as_default=False) as client:
-        # Unlike scattered data, a node of the graph stays with the scheduler if workers are lost.
-        shared = client.compute(in_graph(measurement, traverse=False))
-        futures = {
-            client.submit(Measurement.__call__, shared, cell, pure=False): cell for cell in cells
-        }
-        for future in as_completed(futures, loop=client.loop):
-            try:
-                yield future.result()
-            except KilledWorker:
-                yield CellResult(futures[future], {}, _CRASHED)
-            future.release()
+        try:
+            # Unlike scattered data, a node of the graph outlives the workers that hold it.
+            shared = client.compute(in_graph(measurement, traverse=False))
+            finished: SimpleQueue[Any] = SimpleQueue()
+            futures = {}
+            for cell in cells:
+                future = client.submit(Measurement.__call__, shared, cell, pure=False)
+                futures[future] = cell
+                future.add_done_callback(finished.put)
+            while futures and (future := _next_finished(finished, client, wait)):
+                cell = futures.pop(future)
+                try:
+                    yield future.result()
+                except KilledWorker:
+                    yield CellResult(cell, {}, _CRASHED)
+                future.release()
+        except (ClosedClientError, FutureCancelledError, OSError):
+            raise ConnectionError(f"the scheduler at {scheduler} was lost. {_RESUME}") from None
+    if futures:
+        raise TimeoutError(
+            f"the cluster had no workers for {wait:g} s. Start some, or raise --worker-wait. "
+            f"{_RESUME}"
+        )
+
+
+def _next_finished(finished: SimpleQueue[Any], client: Any, wait: float) -> Any:
+    """The next future, however long it takes, or None after `wait` seconds without a worker."""
+    empty_since = None
+    while True:
+        with suppress(Empty):
+            return finished.get(timeout=_POLL_SECONDS)
+        if client.status != "running":
+            raise ConnectionError
+        if client.nthreads():
+            empty_since = None
+        elif empty_since is None:
+            empty_since = time.monotonic()
+            print(f"The cluster has no workers. Waiting {wait:g} s for one.", file=sys.stderr)
+        elif time.monotonic() - empty_since >= wait:
+            return None

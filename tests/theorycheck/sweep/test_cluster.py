@@ -2,6 +2,8 @@
 
 import os
 import signal
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +13,17 @@ import xarray as xr
 import theorycheck as tc
 
 distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "protocol": "tcp",
+    "dashboard_address": "127.0.0.1:0",
+    "silence_logs": 50,
+}
 
 
 @pytest.fixture(scope="module")
 def scheduler():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster:
         yield cluster.scheduler_address
 
 
@@ -49,3 +56,36 @@ def test_a_built_in_study_runs_on_the_cluster(scheduler, tmp_path):
 
     remote = study.run(tmp_path / "remote", quick=True, scheduler=scheduler)
     xr.testing.assert_equal(remote, study.run(tmp_path / "local", quick=True, jobs=1))
+
+
+def test_a_cluster_without_workers_is_reported_and_the_folder_is_freed(tmp_path, capsys):
+    with distributed.LocalCluster(n_workers=0, **LOOPBACK) as empty:
+        arguments = f"--out {tmp_path} --scheduler {empty.scheduler_address} --worker-wait 0.1"
+        with pytest.raises(SystemExit, match="2"):
+            toy().main(arguments.split())
+    message = capsys.readouterr().err
+    assert "has no workers. Waiting" in message
+    assert "error: the cluster had no workers for 0.1 s" in message
+    assert (toy().run(tmp_path, jobs=1).status == "ok").all()
+
+
+def test_an_adaptive_cluster_gets_its_workers_from_the_waiting_cells(tmp_path):
+    with distributed.LocalCluster(n_workers=0, processes=False, **LOOPBACK) as cluster:
+        cluster.adapt(maximum=1, interval="100ms")
+        assert (toy().run(False, scheduler=cluster.scheduler_address).status == "ok").all()
+
+
+def test_a_lost_scheduler_gets_one_message(tmp_path, capsys):
+    with distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster:
+
+        def close_once_cells_wait():
+            while not cluster.scheduler.tasks:
+                time.sleep(0.05)
+            cluster.close()
+
+        closer = threading.Thread(target=close_once_cells_wait)
+        closer.start()
+        with pytest.raises(SystemExit, match="2"):
+            toy().main(["--out", str(tmp_path), "--scheduler", cluster.scheduler_address])
+        closer.join()
+    assert "was lost. Run the same command again to resume." in capsys.readouterr().err

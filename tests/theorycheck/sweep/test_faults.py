@@ -151,6 +151,15 @@ def test_a_terminated_run_takes_its_workers_with_it(stalled):
     assert "same command again to resume" in message
 
 
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_a_killed_script_takes_its_workers_with_it(folder, stop):
+    (folder / "toy.py").write_text(SCRIPT + 'study.run("out", jobs=2)')
+    with stalled_run(folder, "2") as process:
+        process.send_signal(stop)
+        process.communicate(timeout=30)  # a worker that lived on would hold the pipe open
+        assert process.returncode == -stop
+
+
 def test_editing_an_imported_file_invalidates_the_cells(folder):
     run(folder)
     before = tc.open_cube(folder / "out")

@@ -111,6 +111,23 @@ def test_options_name_the_default_folder(tmp_path, monkeypatch):
     assert {path.name for path in tmp_path.glob("reports/*")} == {"toy", "toy-quick-seeds-1"}
 
 
+def test_a_cube_needs_no_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cube = toy().run(False, jobs=1)
+    assert not list(tmp_path.iterdir())
+    xr.testing.assert_equal(cube, toy().run(jobs=1))
+
+
+def test_the_page_opens_with_the_answer_that_the_cube_gives():
+    study = Study("toy", AXES, measure, answer=lambda cube: f"There are {cube.draw.size} draws.")
+    assert study.page(study.run(False, jobs=1)).lead_sentence == "There are 8 draws."
+
+
+def test_a_dimension_that_cannot_be_stored_fails_its_cell_and_not_the_save(tmp_path):
+    cube = toy(function=lambda: {"draw": along("mg/kg", {1: 2})}).run(tmp_path, jobs=1)
+    assert "cannot take 'mg/kg'" in cube.error_message.values.flat[0]
+
+
 def fails_for_large(size, seed):
     if size > 2 and seed:
         raise RuntimeError("too <large>")
@@ -168,6 +185,8 @@ def test_render_draws_from_the_cube_alone(tmp_path, log):
         ({"size": [1, "a"]}, "only numbers or only text"),
         ({"size": [1, 1.0]}, "repeats a value"),
         ({"size": range(10**12)}, "limit is 1,000,000"),
+        ({"size": [1], "mg/kg": [1]}, "cannot store an axis named 'mg/kg'"),
+        ({"size": [1], 3: [1]}, "cannot store an axis named 3"),
         ({"length": [1]}, "measure takes 'size'"),
     ],
 )
