@@ -1,6 +1,6 @@
 """Overlap: which treatments the data can speak for, row by row."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +9,12 @@ from scipy.special import ndtri
 
 from theorycheck.causal.learners.inputs import Inputs
 from theorycheck.causal.propensity.balance import Balance, BalanceTest
+from theorycheck.causal.propensity.edges import Edges
+from theorycheck.causal.propensity.limits import NO_LIMITS, Limits, Names
 from theorycheck.causal.propensity.model import Propensity
-from theorycheck.causal.propensity.state import pack, unpack
+from theorycheck.causal.propensity.state import FORMAT_VERSION, current_parts, pack, unpack
 from theorycheck.causal.propensity.weights import (
+    Block,
     Weighting,
     effective_rows,
     held_out_blocks,
@@ -35,7 +38,6 @@ from theorycheck.covariates import as_table, level_codes
 
 MIN_ROWS = 20
 MAX_UNSUPPORTED = 0.1
-_FORMAT_VERSION = 1
 _GRID_CELLS = 1_000_000
 
 
@@ -47,22 +49,39 @@ class Support:
     propensity: Propensity
     dose_names: list[str]
     types: list[str]
+    edges: list[Edges]
+    limits: Limits
 
     @classmethod
     @one_thread
-    def fit(cls, x: Any, t: Any, treatment_type: Any = None, groups: Any = None) -> Self:
+    def fit(
+        cls,
+        x: Any,
+        t: Any,
+        treatment_type: Any = None,
+        groups: Any = None,
+        lowest_dose: Names = None,
+        highest_dose: Names = None,
+    ) -> Self:
         """What `overlap` would give as `.support`, without the weights. No step is random."""
         same_index(x=x, t=t, treatment_type=treatment_type, groups=groups)
         x, treatments = as_table(x), Treatments.read(t, treatment_type)
         common_rows(2, x=x, t=treatments)
-        return cls._fit(x, treatments, Units.find(x, treatments.columns, groups=groups))[0]
+        limits = Limits.read(x, treatments, lowest_dose, highest_dose)
+        units = Units.find(x, treatments.columns, groups=groups)
+        inputs, table = Inputs.fit(x, treatments.targets, units)
+        return cls.from_table(inputs, table, treatments, units, limits)
 
     @classmethod
-    def _fit(cls, x: pd.DataFrame, treatments: Treatments, units: Units) -> tuple[Self, FloatArray]:
+    def from_table(
+        cls, inputs: Inputs, table: FloatArray, treatments: Treatments, units: Units, limits: Limits
+    ) -> Self:
         rows = units.without_echoes(treatments.columns)
-        inputs, table = Inputs.fit(x, treatments.targets, units)
-        propensity = Propensity.fit(table[rows], treatments.take(rows))
-        return cls(inputs, propensity, treatments.names, treatments.types), table
+        table, treatments = table[rows], treatments.take(rows)
+        propensity = Propensity.fit(table, treatments)
+        types = [name * (at in propensity.seen_types) for at, name in enumerate(treatments.types)]
+        edges = Edges.find(table, treatments, propensity)
+        return cls(inputs, propensity, treatments.names, types, edges, limits)
 
     @property
     def heaps(self) -> dict[str, list[float]]:
@@ -80,32 +99,68 @@ class Support:
         if np.ndim(t) == 0:
             doses = np.repeat(doses, len(table), axis=0)
         codes = self._codes(treatment_type, common_rows(0, x=table, t=doses))
-        return self.propensity.paired(table, doses, codes).supported & is_familiar
+        possible = self.possible(table, self._ranges(x), doses[:, None], codes[:, None])[:, 0]
+        return self.propensity.paired(table, doses, codes).supported & is_familiar & possible
 
     def supported_grid(self, x: Any, doses: Any, treatment_type: Any = None) -> BoolArray:
         """Every row with every dose, as (rows, doses). The type is one label, or one per dose."""
         table, is_familiar = self.inputs.of(x)
         grid = self._doses(doses, "doses")
         codes = self._codes(treatment_type, len(grid))
-        chunks = np.array_split(table, 1 + len(table) * len(grid) // _GRID_CELLS)
-        parts = [self.propensity.crossed(chunk, grid, codes).supported for chunk in chunks]
-        return np.vstack(parts) & is_familiar[:, None]
+        return self.on_grid(table, self._ranges(x), grid, codes) & is_familiar[:, None]
+
+    def on_grid(
+        self, table: FloatArray, ranges: FloatArray, grid: FloatArray, codes: IntArray
+    ) -> BoolArray:
+        """The same, for rows that are already coded."""
+        chunks = np.array_split(np.arange(len(table)), 1 + len(table) * len(grid) // _GRID_CELLS)
+        return np.vstack(
+            [
+                self.propensity.crossed(table[rows], grid, codes).supported
+                & self.possible(table[rows], ranges[rows], grid[None], codes)
+                for rows in chunks
+            ]
+        )
+
+    def possible(
+        self, table: FloatArray, ranges: FloatArray, doses: FloatArray, codes: IntArray
+    ) -> BoolArray:
+        """Whether doses (rows or 1, points, doses) keep within the rows' limits and the edges."""
+        inside = Limits.allow(ranges, doses)
+        for edges in self.edges:
+            inside &= edges.allow(table, doses, codes)
+        return inside
 
     def to_state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         """Named arrays, and a JSON description that refers to them."""
         arrays: dict[str, np.ndarray] = {}
-        parts = {field.name: pack(getattr(self, field.name), arrays) for field in fields(self)}
-        return arrays, {"format_version": _FORMAT_VERSION, "parts": parts}
+        parts = {
+            "inputs": self.inputs,
+            "propensity": self.propensity,
+            "dose_names": self.dose_names,
+            "types": self.types,
+            "edges": self.edges,
+            "lowest_dose": self.limits.lowest,
+            "highest_dose": self.limits.highest,
+        }
+        packed = {tag: pack(part, arrays) for tag, part in parts.items()}
+        return arrays, {"format_version": FORMAT_VERSION, "parts": packed}
 
     @classmethod
     def from_state(cls, arrays: dict[str, np.ndarray], description: dict[str, Any]) -> Self:
         try:
-            if description["format_version"] > _FORMAT_VERSION:
-                raise ValueError("this support was stored by a newer release; upgrade theorycheck")
-            parts = description["parts"]
-            return cls(**{name: unpack(part, arrays) for name, part in parts.items()})
+            parts = {tag: unpack(part, arrays) for tag, part in current_parts(description).items()}
+            limits = Limits(parts["lowest_dose"], parts["highest_dose"])
+            model, names = (
+                (parts["inputs"], parts["propensity"]),
+                (parts["dose_names"], parts["types"]),
+            )
+            return cls(*model, *names, parts["edges"], limits)
         except (KeyError, TypeError) as error:
             raise ValueError(f"the stored support is damaged: {error}") from None
+
+    def _ranges(self, x: Any) -> FloatArray:
+        return self.limits.of(self.inputs.named(x), len(self.dose_names))
 
     def _doses(self, t: Any, name: str) -> FloatArray:
         if isinstance(t, pd.DataFrame) and set(self.dose_names) <= set(map(str, t.columns)):
@@ -120,7 +175,8 @@ class Support:
     def _codes(self, treatment_type: Any, count: int) -> IntArray:
         if treatment_type is None:
             if len(self.types) > 1:
-                raise ValueError(f"treatment_type is needed; the types are {self.types}")
+                known = list(filter(None, self.types))
+                raise ValueError(f"treatment_type is needed; the types are {known}")
             return np.zeros(count, np.intp)
         if self.types == [""]:
             raise ValueError("treatment_type was given, but these treatments have no type")
@@ -200,12 +256,19 @@ class Overlap:
 
 
 def overlap(
-    x: Any, t: Any, treatment_type: Any = None, seed: int = 0, groups: Any = None
+    x: Any,
+    t: Any,
+    treatment_type: Any = None,
+    seed: int = 0,
+    groups: Any = None,
+    lowest_dose: Names = None,
+    highest_dose: Names = None,
 ) -> Overlap:
     """Model the treatment given the covariates, and say where the two overlap.
 
     x may hold text and gaps. t holds one or more doses, and `treatment_type` a label for each row.
-    `groups` labels the rows of one unit, where they do not plainly repeat it.
+    `groups` labels the rows of one unit, where they do not plainly repeat it. `lowest_dose` and
+    `highest_dose` name columns of x, one for each dose, that hold each row's possible range.
 
     >>> rng = np.random.default_rng(0)
     >>> x = rng.uniform(size=500)
@@ -214,16 +277,31 @@ def overlap(
     ([True, False], 'fails')
     """
     same_index(x=x, t=t, treatment_type=treatment_type, groups=groups)
-    return overlap_of(x, Treatments.read(t, treatment_type), seed, groups)
+    x, treatments = as_table(x), Treatments.read(t, treatment_type)
+    common_rows(MIN_ROWS, x=x, t=treatments)
+    return overlap_of(
+        x, treatments, seed, groups, Limits.read(x, treatments, lowest_dose, highest_dose)
+    )
 
 
 @one_thread
-def overlap_of(x: Any, treatments: Treatments, seed: int, groups: Any = None) -> Overlap:
+def overlap_of(
+    x: Any, treatments: Treatments, seed: int, groups: Any = None, limits: Limits = NO_LIMITS
+) -> Overlap:
     rng, x = np.random.default_rng(as_count(seed, "seed", 0)), as_table(x)
     common_rows(MIN_ROWS, x=x, t=treatments)
     units = Units.find(x, treatments.columns, groups=groups)
-    support, table = Support._fit(x, treatments, units)
-    test = BalanceTest(table, support.inputs.names, treatments, units)
-    blocks = held_out_blocks(table, treatments, units, units.folds(rng))
+    inputs, table = Inputs.fit(x, treatments.targets, units)
+    support = Support.from_table(inputs, table, treatments, units, limits)
+    ranges = limits.of(x, len(treatments.names))
+
+    def within_edges(block: Block) -> Block:
+        asked = treatments.take(block.rows)
+        rows = table[block.rows], ranges[block.rows]
+        possible = support.possible(*rows, asked.doses[None], asked.codes)
+        return block._replace(supported=block.supported & possible)
+
+    test = BalanceTest(table, inputs.names, treatments, units)
+    blocks = map(within_edges, held_out_blocks(table, treatments, units, units.folds(rng)))
     weighting = Weighting.from_blocks(map(test.add, blocks), len(table))
     return Overlap(support, weighting, test.result(), units)

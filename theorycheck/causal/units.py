@@ -14,6 +14,7 @@ from theorycheck.covariates import as_labels, as_table
 
 FOLDS = 5
 MIN_UNITS = 10
+FEWEST_SHOWN = 3  # nothing that is stored or shown rests on fewer rows
 _LEAST_FOUND = 20
 _COLUMNS_COMPARED = 64
 _TIMES_CHANCE = 20
@@ -136,6 +137,12 @@ class Units:
         rows, ends = np.argsort(place, kind="stable"), np.cumsum(self.sizes[order])
         cuts = [ends[part[-1]] for part in np.array_split(np.arange(self.count), count)[:-1]]
         return [(np.setdiff1d(rows, part), part) for part in np.split(rows, cuts)]
+
+
+def inner_range(values: FloatArray) -> FloatArray:
+    """The third lowest and third highest of each column, which give no outlying row away."""
+    skipped = min(FEWEST_SHOWN - 1, (len(values) - 1) // 4)
+    return np.sort(values, axis=0)[[skipped, -1 - skipped]]
 
 
 def _codes(table: pd.DataFrame) -> IntArray:

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -166,3 +167,75 @@ def test_a_dose_that_follows_a_category_alone_is_supported_as_often_as_any(shift
     assert overlap.supported(x[600:], t[600:]).mean() > 0.96
     unseen = pd.DataFrame({"sex": ["f", "female"], "age": 0.0})
     assert overlap.supported(unseen, [0.0, 0.0]).tolist() == [True, False]
+
+
+def stored_values(support):
+    arrays, description = support.to_state()
+    return np.concatenate([array.ravel() for array in arrays.values()]), json.dumps(description)
+
+
+def test_a_state_names_no_class(typed):
+    assert not re.search(r'"[A-Z]\w*"', stored_values(typed[-1])[1])
+
+
+@pytest.mark.parametrize("visits", [1, 12])
+def test_a_drug_that_one_patient_had_is_neither_supported_nor_stored(rng, visits):
+    rows = np.arange(120).repeat(visits)
+    x, t = rng.normal(size=(120, 2)), np.append(rng.uniform(1, 2, 119), 37.5)
+    drug = np.append(rng.choice(["a", "b"], 119), "orphan")
+    support = Support.fit(x[rows], t[rows], drug[rows])
+    assert not support.supported(x, 37.5, "orphan").any()
+    assert support.supported(x, 1.5, "a").mean() > 0.9
+    numbers, words = stored_values(support)
+    assert "orphan" not in words
+    assert 37.5 not in numbers
+
+
+@pytest.mark.parametrize("levels", [True, False])
+def test_a_dose_that_one_patient_had_is_neither_supported_nor_stored(rng, levels):
+    x = rng.normal(size=90)
+    t = np.append(rng.integers(3, size=89) if levels else rng.uniform(0, 2, 89), 37.5)
+    support = Support.fit(x, t)
+    assert support.supported_grid(x, [1, 37.5]).mean(axis=0).round().tolist() == [1, 0]
+    assert not np.isin(
+        t[np.isin(t, [0, 1, 2], invert=True)], support.propensity.chains[0][0].stretches
+    ).any()
+    assert np.abs(stored_values(support)[0] - 37.5).min() > 1
+
+
+def test_the_familiar_range_does_not_give_the_most_extreme_row_away(rng):
+    age, t = rng.normal(50, 5, 200), rng.normal(size=200)
+    age[0] = 117
+    support = Support.fit(age, t)
+    assert support.supported([60, 117], 0).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("stray", [0, 1])
+def test_support_stops_at_an_edge_that_moves_with_a_covariate(rng, side, stray):
+    x = np.column_stack([rng.uniform(2, 40, 1500), rng.normal(size=1500)])
+    t = np.maximum(rng.normal(0, 12, 1500), -x[:, 0])
+    t[x[:, 0].argmin()] -= 25 * stray
+    support = Support.from_state(*Support.fit(x, side * t).to_state())
+    assert support.supported(x, side * (-x[:, 0] - 0.5)).mean() < 0.02
+    assert support.supported(x, side * t).mean() > 0.96
+
+
+def test_smooth_doses_have_no_edges(rng):
+    for _ in range(5):
+        x = rng.normal(size=(800, 10))
+        assert Support.fit(x, x[:, 0] - x[:, 1] + rng.normal(size=800)).edges == []
+
+
+def test_named_limits_are_never_crossed(rng):
+    x = pd.DataFrame({"cap": rng.uniform(3, 5, 100), "age": rng.normal(size=100)})
+    t = np.minimum(rng.normal(3, 1, 100), x.cap)
+    support = Support.from_state(*tc.overlap(x, t, highest_dose="cap").support.to_state())
+    doses = np.linspace(2, 5, 31)
+    grid = support.supported_grid(x, doses)
+    assert grid.any()
+    assert not grid[doses > x.cap.to_numpy()[:, None]].any()
+    with pytest.raises(ValueError, match="rows received a dose outside their limits"):
+        tc.overlap(x, t, lowest_dose="cap")
+    with pytest.raises(ValueError, match="x lacks the column 'floor'"):
+        tc.overlap(x, t, lowest_dose="floor")

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from theorycheck.causal.learners.ridge import wide_ridge
-from theorycheck.causal.units import Units
+from theorycheck.causal.units import Units, inner_range
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
 from theorycheck.core.scaling import spread_of, standardised
 from theorycheck.covariates import CovariateCoding, as_table
@@ -80,9 +80,9 @@ class Inputs:
                 table += (held_out - table[first])[units.labels]
         else:
             summary, table = None, coding.transform(x)
-        familiar = _widened(table.min(axis=0), table.max(axis=0))
+        familiar = _widened(*inner_range(table[units.without_echoes(table)] if units else table))
         fences = _widened(*np.quantile(table, [0.02, 0.98], axis=0, method="nearest"))
-        fences = np.where(fences[0] < fences[1], fences, familiar)
+        fences = np.clip(np.where(fences[0] < fences[1], fences, familiar), *familiar)
         held = np.clip(table, *fences)
         centre, scale = held.mean(axis=0), spread_of(held)
         return cls(coding, summary, fences, familiar, centre, scale), (held - centre) / scale
@@ -97,7 +97,7 @@ class Inputs:
 
     def of(self, x: Any) -> tuple[FloatArray, BoolArray]:
         """The table for new rows, and whether each lies in or near the training rows' range."""
-        x = self._named(x)
+        x = self.named(x)
         if self.summary is None:
             table = self.coding.transform(x)
         else:
@@ -106,7 +106,7 @@ class Inputs:
         is_familiar &= self.coding.has_known_categories(x)
         return (np.clip(table, *self.fences) - self.centre) / self.scale, is_familiar
 
-    def _named(self, x: Any) -> pd.DataFrame:
+    def named(self, x: Any) -> pd.DataFrame:
         """A DataFrame's columns are found by name, and an array's by position."""
         table, names = as_table(x), list(self.coding.columns)
         was_array = names == [f"x{at}" for at in range(len(names))]

@@ -14,6 +14,7 @@ from scipy.special import expit
 from theorycheck.causal.learners.model import LOG_ODDS, Regression
 from theorycheck.causal.propensity.spread import Spread
 from theorycheck.causal.treatments import Treatments, find_heaps
+from theorycheck.causal.units import FEWEST_SHOWN
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
 
 LEAST_CHANCE = 0.02
@@ -39,7 +40,7 @@ class Choice:
     @classmethod
     def fit(cls, x: FloatArray, classes: IntArray, earlier: FloatArray) -> Self:
         steps = []
-        for code in range(classes.max()):
+        for code in range(classes.max(initial=0)):
             rest = classes >= code
             event = (classes[rest] == code).astype(float)
             steps.append(Regression.fit(x[rest], event, LOG_ODDS, earlier[rest])[0])
@@ -70,7 +71,7 @@ class DoseLaw:
         classes = heap_codes(dose, heaps)
         rest = classes == len(heaps)
         spread = Spread.fit(x[rest], dose[rest], earlier[rest]) if rest.any() else None
-        stretches = seen_stretches(_in_company(dose, rest), heaps)
+        stretches = _rounded_outwards(seen_stretches(_in_company(dose, rest), heaps), dose)
         return cls(heaps, Choice.fit(x, classes, earlier), spread, stretches)
 
     def assess(self, x: FloatArray, dose: FloatArray, earlier: FloatArray) -> Assessment:
@@ -116,9 +117,35 @@ def _in_company(dose: FloatArray, rest: BoolArray) -> FloatArray:
     """The doses, without the stragglers of a tail, where a model has too few rows to learn from."""
     if not rest.any():
         return dose
-    ordered, reach = np.sort(dose), _bulk(dose[rest]) / 10
+    ordered, reach = np.sort(dose), _bulk(dose[rest]) * max(0.1, FEWEST_SHOWN / rest.sum())
     company = ordered.searchsorted(dose + reach, "right") - ordered.searchsorted(dose - reach)
-    return dose[company >= min(_LEAST_COMPANY, len(dose) / 100, rest.sum() / 25)]
+    enough = max(FEWEST_SHOWN, min(_LEAST_COMPANY, len(dose) / 100, rest.sum() / 25))
+    return dose[company >= enough]
+
+
+def _rounded_outwards(stretches: FloatArray, dose: FloatArray) -> FloatArray:
+    """An end that is one row's dose moves out to a round number, by under 1% of the range."""
+    if not stretches.size or not np.ptp(stretches):
+        return stretches
+    step = 10 ** np.floor(np.log10(np.ptp(stretches) / 100))
+    rounded = np.floor(stretches * [1, -1] / step) * step * [1, -1]
+    return np.where((stretches[..., None] == dose).sum(axis=-1) > 1, stretches, rounded)
+
+
+def _well_attended(treatments: Treatments) -> BoolArray:
+    """The rows whose type, and whose heap within it, enough rows share to learn anything from."""
+    enough = np.clip(len(treatments) // 10, FEWEST_SHOWN, _LEAST_COMPANY)
+    kept = np.zeros(len(treatments), dtype=bool)
+    for code in np.unique(treatments.codes):
+        rows, count = np.flatnonzero(treatments.codes == code), 0
+        while len(rows) != count:
+            count = len(rows)
+            for column in treatments.doses.T:
+                if len(rows):
+                    classes = heap_codes(column[rows], find_heaps(column[rows]))
+                    rows = rows[np.bincount(classes)[classes] >= enough]
+        kept[rows] = True
+    return kept
 
 
 def _bulk(dose: FloatArray) -> float:
@@ -132,7 +159,9 @@ def seen_stretches(dose: FloatArray, heaps: FloatArray) -> FloatArray:
         return np.empty((0, 2))
     values = np.unique(dose)
     gaps, bulk = np.diff(values), _bulk(rest)
-    widest = max(bulk * max(0.2, 4 * np.log(len(rest)) / len(rest)), 3 * np.median(gaps))
+    widest = max(
+        bulk * max(0.2, 4 * np.log(len(rest)) / len(rest)), 3 * np.median(gaps) if gaps.size else 0
+    )
     breaks = np.flatnonzero(gaps > widest)
     return np.column_stack([values[np.append(0, breaks + 1)], values[np.append(breaks, -1)]])
 
@@ -145,7 +174,7 @@ def within(dose: FloatArray, stretches: FloatArray) -> BoolArray:
 
 @dataclass(frozen=True, eq=False)
 class Propensity:
-    """Each type that was seen has its own chain of dose laws."""
+    """Each type that enough rows had has its own chain of dose laws. Nothing is kept of others."""
 
     seen_types: list[int]
     choice: Choice
@@ -153,6 +182,8 @@ class Propensity:
 
     @classmethod
     def fit(cls, x: FloatArray, treatments: Treatments) -> Self:
+        kept = _well_attended(treatments)
+        x, treatments = x[kept], treatments.take(kept)
         seen, classes = np.unique(treatments.codes, return_inverse=True)
         chains = [
             _fit_chain(x[classes == at], treatments.doses[classes == at]) for at in range(len(seen))

@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtri
 
 from theorycheck.causal.learners.model import LOG_SCALE, Regression
+from theorycheck.causal.units import inner_range
 from theorycheck.core.arrays import BoolArray, FloatArray
 
 USUAL_MASS = 0.99
@@ -36,7 +37,8 @@ class Polyline:
 
 def _warps(dose: FloatArray) -> list[tuple[Polyline, int]]:
     """Scales on which the noise may be additive, each with its count of fitted parameters."""
-    low, high = dose.min(), dose.max()
+    low, high = inner_range(dose) if np.ptp(inner_range(dose)) else (dose.min(), dose.max())
+    dose = np.clip(dose, low, high)
     ends = np.array([2 * low - high, 2 * high - low])
     warps = [(Polyline(ends, (ends - dose.mean()) / dose.std()), 0)]
     if low > 0 and high > 3 * low:
