@@ -112,6 +112,7 @@ class DoseResponseRegressor(RegressorMixin, BaseEstimator, ABC):
         self.support_ = None
         if self.conditional_support:
             doses = coding.treatments.to_table(treatments)[coding.treatments.dose_columns]
+            doses = doses.set_axis(table.index)
             labels = coding.treatments.labels(treatments)
             self.support_ = Support.fit(coding.covariates_of(table), doses, labels)
         self.ensemble_ = self._fit_ensemble(table, outcome)

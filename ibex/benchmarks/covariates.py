@@ -21,7 +21,7 @@ def prepare(covariates: Any, most_variable: int | None = None) -> FloatArray:
     if most_variable is not None:
         variances = table.select_dtypes("number").var().sort_values(ascending=False, kind="stable")
         table = table.drop(columns=variances.index[as_count(most_variable, "most_variable") :])
-    x = CovariateCoding.fit(table).transform(table)
+    x = CovariateCoding.fit(table, fewest=1).transform(table)
     x = x[:, np.ptp(x, axis=0) > 0]
     if x.shape[1] < 2:
         raise ValueError(f"covariates must have at least 2 columns that vary, not {x.shape[1]}")

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_NUMBER = re.compile(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"\s*[+-]?[$€£¥]?[\d.,'’\s]*\d\.?([eE][+-]?\d+)?\s?[%$€£¥]?\s*")
 
 
 def _inert(value: Any) -> Any:
@@ -18,11 +18,15 @@ def _inert(value: Any) -> Any:
     return value
 
 
-def csv_text(frame: "pd.DataFrame") -> str:
-    """The frame without its index. Text that would run as a formula gets a leading apostrophe."""
+def csv_text(frame: "pd.DataFrame", decimal: str = ".") -> str:
+    """The frame without its index. Text that would run as a formula gets a leading apostrophe.
+
+    With decimal commas the columns are separated by semicolons, as spreadsheets then expect.
+    """
     safe = frame.rename(columns=_inert)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind == "O":
             values = [_inert(value) for value in frame.iloc[:, position]]
             safe.isetitem(position, np.array(values, dtype=object))
-    return safe.to_csv(index=False, lineterminator="\n")
+    separator = ";" if decimal == "," else ","
+    return safe.to_csv(index=False, sep=separator, decimal=decimal, lineterminator="\n")

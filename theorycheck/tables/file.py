@@ -1,18 +1,21 @@
 """A user's file, opened once and then read by column."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from theorycheck.tables.codes import refuse_missing_codes, without_codes
 from theorycheck.tables.formats import read_cells
 from theorycheck.tables.names import ColumnFinder
 from theorycheck.tables.values import as_text, parse_column
 
 Names = str | Iterable[str]
+Codes = Any  # one value or several, as numbers or text
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,16 +27,23 @@ class TableFile:
 
     cells: pd.DataFrame
     decimal: str | None
+    categorical: Names = ()
+    missing_codes: Sequence[str | float] = ()
 
     def read(self, columns: Names | None = None, *, text: Names = ()) -> pd.DataFrame:
         """These columns, or all, as float64, dates or text. Those in `text` are always text."""
         wanted = [name for name in self.cells.columns if name] if columns is None else columns
-        as_written = set(self._find(text).values())
+        as_written, categories = (set(self._find(n).values()) for n in (text, self.categorical))
         values = {}
         for name, position in self._find(wanted).items():
-            cells = self.cells.iloc[:, position].rename(name)
-            is_text = position in as_written
-            values[name] = as_text(cells) if is_text else parse_column(cells, self.decimal)
+            cells = without_codes(self.cells.iloc[:, position].rename(name), self.missing_codes)
+            if position in as_written | categories:
+                is_category = position not in as_written
+                values[name] = as_text(cells).astype("category") if is_category else as_text(cells)
+                continue
+            values[name] = without_codes(parse_column(cells, self.decimal), self.missing_codes)
+            if values[name].dtype.kind == "f":
+                refuse_missing_codes(values[name].to_numpy(), f"column {name!r}")
         return pd.DataFrame(values, index=self.cells.index)
 
     def match(self, **roles: Names | None) -> dict[str, list[str]]:
@@ -56,9 +66,17 @@ class TableFile:
         return ColumnFinder(list(self.cells.columns))
 
 
-def open_table(path: str | PathLike[str], *, sheet: str | None = None) -> TableFile:
-    """Open delimited text, Excel, Parquet or Stata, gzipped or not, without parsing its values."""
-    return TableFile(*read_cells(Path(path).expanduser(), sheet))
+def open_table(
+    path: str | PathLike[str],
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    categorical: Names = (),
+    missing_codes: Codes = (),
+) -> TableFile:
+    """Open a file without parsing its values. The options are those of `read_table`."""
+    codes = list(missing_codes) if pd.api.types.is_list_like(missing_codes) else [missing_codes]
+    return TableFile(*read_cells(Path(path).expanduser(), sheet, encoding), categorical, codes)
 
 
 def read_table(
@@ -67,11 +85,25 @@ def read_table(
     *,
     text: Names = (),
     sheet: str | None = None,
+    encoding: str | None = None,
+    categorical: Names = (),
+    missing_codes: Codes = (),
 ) -> pd.DataFrame:
-    """Read delimited text, Excel, Parquet or Stata, with the columns spelt as asked.
+    """Read delimited text, Excel, Parquet, Feather, Stata, SPSS, SAS or NumPy arrays.
 
-    Names match in any letter case and spacing, and may be patterns such as "gene_*". Every row
-    that is not blank is kept, under the number that it has in the file. A word among numbers is
-    an error, unless its column is listed in `text`.
+    Args:
+        columns: Names in any letter case and spacing, or patterns such as "gene_*".
+        text: Columns to keep as text. Elsewhere a word among numbers is an error.
+        sheet: A workbook's sheet; by default the first visible one that holds a table.
+        encoding: That of a text file, if it is not UTF-8 or Windows-1252.
+        categorical: Columns whose values are names, even if they are written as numbers.
+        missing_codes: Values that stand for a gap in any column, such as -999 or "unknown".
+
+    Returns:
+        The columns, spelt as asked. Every row that is not blank is kept, under the number that it
+        has in the file.
     """
-    return open_table(path, sheet=sheet).read(columns, text=text)
+    file = open_table(
+        path, sheet=sheet, encoding=encoding, categorical=categorical, missing_codes=missing_codes
+    )
+    return file.read(columns, text=text)

@@ -1,101 +1,73 @@
 """Each kind of file as cells under their names, indexed by the row that the user sees."""
 
-import csv
 import gzip
 import io
-import re
 import struct
+import zipfile
 import zlib
-from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from bs4 import UnicodeDammit
-from python_calamine import CalamineError
+from python_calamine import CalamineError, SheetVisibleEnum
 
+from theorycheck.tables.delimited import read_delimited
 from theorycheck.tables.layout import LOOKAHEAD_ROWS, table_in
-from theorycheck.tables.values import TEXT, decimal_evidence
+from theorycheck.tables.values import TEXT, decimal_evidence, with_lists_spread
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-# Earlier separators win ties: a file of semicolons is often full of decimal commas as well.
-_SEPARATORS = "\t;|,"
-_DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, struct.error, CalamineError, pa.ArrowException)
+_STATISTICAL = {
+    ".dta": "dta",
+    ".sav": "sav",
+    ".zsav": "sav",
+    ".sas7bdat": "sas7bdat",
+    ".xpt": "xport",
+}
+_DAMAGE = (EOFError, LookupError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, struct.error)
 
 
-def read_cells(path: Path, sheet: str | None) -> tuple[pd.DataFrame, str | None]:
+def read_cells(
+    path: Path, sheet: str | None, encoding: str | None
+) -> tuple[pd.DataFrame, str | None]:
     """The file's cells, and its decimal mark if that can be told."""
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     try:
+        if path.is_dir():
+            return _numbered(pd.read_parquet(path)), "."
+        suffix, content = _unpacked(path)
         if suffix in _SPREADSHEETS:
-            return _spreadsheet(_content(path), sheet)
-        if suffix in (".parquet", ".pq"):
-            return _numbered(pd.read_parquet(io.BytesIO(_content(path)))), "."
-        if suffix == ".dta":
-            return _stata(_content(path)), "."
-        return _delimited(_decoded(_content(path)))
-    except (ValueError, *_DAMAGE) as error:
+            return _spreadsheet(content, sheet)
+        if suffix in _STATISTICAL:
+            return _numbered(_labelled(content, _STATISTICAL[suffix], encoding)), "."
+        if suffix in _TYPED:
+            return _numbered(_TYPED[suffix](io.BytesIO(content))), "."
+        return read_delimited(content, encoding)
+    except (ValueError, CalamineError, pa.ArrowException, *_DAMAGE) as error:
         raise ValueError(f"cannot read {path}: {error}") from None
 
 
-def _content(path: Path) -> bytes:
-    content = path.read_bytes()
-    return gzip.decompress(content) if path.suffix.lower() == ".gz" else content
-
-
-def _decoded(content: bytes) -> str:
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise ValueError("it is not delimited text, and is not named .xlsx, .parquet or .dta")
-    return text
-
-
-def _delimited(text: str) -> tuple[pd.DataFrame, str | None]:
-    separator = _separator(text)
-    cells = table_in(_records(text, separator))
-    sample = pd.Series(cells.head(LOOKAHEAD_ROWS).to_numpy().ravel(), dtype=TEXT).str.strip()
-    in_doubt = separator == ";" or sample.str.fullmatch(r"[+-]?\d{1,3},\d{3}").any()
-    return cells, decimal_evidence(sample) or (None if in_doubt else ".")
-
-
-def _lines(text: str) -> Iterator[str]:
-    for line in re.finditer(r"([^\r\n]*)(\r\n|\r|\n|$)", text):
-        yield line[1].rstrip(" \x1a") + "\n"
-
-
-def _records(text: str, separator: str) -> Iterator[list[str]]:
-    records = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=True)
-    done = 0
-    try:
-        for record in records:
-            yield record
-            done += 1
-    except csv.Error as error:
-        raise ValueError(f"row {done + 1} has a misplaced or unclosed quote ({error})") from None
-
-
-def _separator(text: str) -> str:
-    """The separator that splits the most lines into the same number of cells."""
-    lines = islice(filter(str.strip, _lines(text)), LOOKAHEAD_ROWS)
-    unquoted = re.sub(r'"[^"]*"', "_", "".join(lines)).splitlines()
-
-    def agreeing_lines(separator: str) -> int:
-        counts = Counter(line.count(separator) for line in unquoted if separator in line)
-        return max(counts.values(), default=0)
-
-    best = max(_SEPARATORS, key=agreeing_lines)
-    widths = {len(line.split()) for line in unquoted}
-    return " " if not agreeing_lines(best) and len(widths) == 1 else best
+def _unpacked(path: Path) -> tuple[str, bytes]:
+    """The ending that names the format, and the bytes. pandas's .parquet.gz is plain Parquet."""
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
+            if len(names) != 1:
+                raise ValueError(f"it must hold one file, not {len(names)}")
+            return Path(names[0]).suffix.lower(), archive.read(names[0])
+    content, name = path.read_bytes(), path.name.lower().removesuffix(".gzip").removesuffix(".gz")
+    is_gzipped = content.startswith(b"\x1f\x8b")
+    return Path(name).suffix, gzip.decompress(content) if is_gzipped else content
 
 
 def _spreadsheet(content: bytes, sheet: str | None) -> tuple[pd.DataFrame, str]:
     with pd.ExcelFile(io.BytesIO(content), engine="calamine") as book:
         if sheet is not None and sheet not in book.sheet_names:
             raise ValueError(f"it has no sheet {sheet!r}, only {book.sheet_names}")
-        for name in book.sheet_names if sheet is None else [sheet]:
+        sheets = [each for each in book.book.sheets_metadata if each.name in book.sheet_names]
+        visible = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+        for name in visible or book.sheet_names if sheet is None else [sheet]:
             grid = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
             if min(grid.shape) > 1:  # a cover sheet is a column of notes, or nothing
                 break
@@ -109,12 +81,43 @@ def _spreadsheet(content: bytes, sheet: str | None) -> tuple[pd.DataFrame, str]:
     return table_in([spelt(cell) for cell in row] for row in grid.to_numpy()), decimal
 
 
-def _stata(content: bytes) -> pd.DataFrame:
-    """Labelled values are read as their labels, which is how Stata shows them."""
-    table = pd.read_stata(io.BytesIO(content))
+def _labelled(content: bytes, kind: str, encoding: str | None) -> pd.DataFrame:
+    """Stata, SPSS or SAS. A column is read as its labels only if every value in it has one."""
+    import pyreadstat
+
+    read, is_stata = getattr(pyreadstat, f"read_{kind}"), kind == "dta"
+    options = {"encoding": encoding, "dates_as_pandas_datetime": True, "metadataonly": is_stata}
+    try:
+        table, facts = read(io.BytesIO(content), **options)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise ValueError(error) from None
+    if is_stata:  # pandas also knows Stata's weeks, months and quarters
+        table = pd.read_stata(io.BytesIO(content), convert_categoricals=False)
     for name in table.select_dtypes(np.float32):
         table[name] = table[name].astype(str).astype(float)  # 79.04, not 79.04000091552734
-    return _numbered(table)
+    for name, labels in facts.variable_value_labels.items():
+        if table[name].dropna().isin(list(labels)).all():
+            table[name] = table[name].map(labels)
+    return table
+
+
+def _arrays(file: io.BytesIO) -> pd.DataFrame:
+    """One array's columns are x0, x1 and so on. In an archive, a matrix z gives z[0], z[1]."""
+    stored = np.load(file, allow_pickle=False)
+    if isinstance(stored, np.ndarray):
+        return pd.DataFrame(stored).add_prefix("" if stored.dtype.names else "x")
+    columns = {name: stored[name] for name in stored.files}
+    if len(lengths := {array.shape[:1] for array in columns.values()}) != 1 or () in lengths:
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in columns.items())
+        raise ValueError(f"its arrays must have the same number of rows: {shapes}")
+    return pd.DataFrame({name: list(a) if a.ndim > 1 else a for name, a in columns.items()})
+
+
+_TYPED: dict[str, Callable[[io.BytesIO], Any]] = {
+    **dict.fromkeys([".parquet", ".pq"], pd.read_parquet),
+    **dict.fromkeys([".feather", ".arrow"], pd.read_feather),
+    **dict.fromkeys([".npy", ".npz"], _arrays),
+}
 
 
 def _numbered(table: pd.DataFrame) -> pd.DataFrame:
@@ -123,4 +126,5 @@ def _numbered(table: pd.DataFrame) -> pd.DataFrame:
     named_levels = [name for name in table.index.names if name and name not in table.columns]
     table = table.reset_index(named_levels) if named_levels else table
     names = [str(name).strip() for name in table.columns]
-    return table.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
+    rows = pd.RangeIndex(1, len(table) + 1, name="row")
+    return with_lists_spread(table.set_axis(names, axis=1).set_axis(rows))

@@ -38,7 +38,8 @@ def table_in(grid: Iterable[list[str]]) -> pd.DataFrame:
     top = list(islice(rows, LOOKAHEAD_ROWS))
     if not top:
         raise ValueError("it is empty")
-    start = _header_position(top)
+    has_labels = _has_row_labels(top[0], top[1:]) and not top[1].is_words()
+    start = 0 if has_labels else _header_position(top)
     names = _names(top[start], top[start + 1 :])
     body = _without_footer(chain(top[start + 1 :], rows), top[start])
     blocks = list(_blocks(body, len(names)))
@@ -79,12 +80,16 @@ def _names(header: _Row, below: list[_Row]) -> list[str]:
         is_numbered and len(labels) == header.count_numbers()
     ):
         raise ValueError(f"row {header.number} holds numbers where the column names should be")
-    # R leaves the name of its row labels out of the header.
-    if below and all(len(row.cells) == len(names) + 1 for row in below):
-        row_labels = {row.cells[0] for row in below if row.cells[0].isdecimal()}
-        if len(row_labels) == len(below) and any(row.cells[-1].strip() for row in below):
-            return ["", *names]
-    return names
+    return ["", *names] if _has_row_labels(header, below) else names
+
+
+def _has_row_labels(header: _Row, below: list[_Row]) -> bool:
+    """R leaves the name of its row labels out of the header."""
+    return (
+        all(len(row.cells) == len(header.cells) + 1 for row in below)
+        and len({row.cells[0] for row in below}) == len(below)
+        and any(row.cells[-1].strip() for row in below)
+    )
 
 
 def _without_footer(rows: Iterable[_Row], header: _Row) -> Iterator[_Row]:

@@ -7,14 +7,26 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
+ENCODING_ADVICE = (
+    "If the file is not in UTF-8 or Windows-1252, name its encoding with --encoding, or "
+    "encoding= in Python: for example cp1250, cp1251 or shift_jis."
+)
+
 
 def _folded(name: str) -> str:
     plain = unicodedata.normalize("NFKC", name).strip().casefold()
+    plain = re.sub(r"^#\s*(?=\w)", "", plain)  # a header that was written as a comment
     return re.sub(r"[\s_-]+", "_", plain)
 
 
 def _squeezed(name: str) -> str:
     return _folded(name).replace("_", "")
+
+
+def _list_name(name: str) -> str | None:
+    """The column of lists that z[0] was spread from."""
+    element = re.fullmatch(r"(.+)\[\d+\]", name)
+    return _squeezed(element[1]) if element else None
 
 
 class ColumnFinder:
@@ -56,8 +68,10 @@ class ColumnFinder:
         # Brackets are literal: they are common in names, as in "dose [mg]".
         glob = _folded(pattern).replace("[", "[[]")
         found = [name for name in self._names if name and fnmatchcase(_folded(name), glob)]
+        found = found or [name for name in self._names if _list_name(name) == _squeezed(pattern)]
         if not found:
-            raise ValueError(f"no column matches {pattern!r}. {self._suggestion(pattern)}")
+            garbled = "" if pattern.isascii() else f" {ENCODING_ADVICE}"
+            raise ValueError(f"no column matches {pattern!r}. {self._suggestion(pattern)}{garbled}")
         return found
 
     def _suggestion(self, name: str) -> str:

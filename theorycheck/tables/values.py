@@ -8,8 +8,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from theorycheck.core.arrays import FloatArray
+
 TEXT = pd.StringDtype("pyarrow")
 MISSING = ["", ".", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n"]
+SERIAL_OF_1970 = 25569  # a spreadsheet counts days from 30 December 1899
+_FEW_LABELS = 12
+_LIMITS_ADVICE = "Write the limit itself there, and mark those rows in a column of their own."
 
 
 def _number_pattern(decimal: str, thousands: str) -> str:
@@ -19,11 +24,13 @@ def _number_pattern(decimal: str, thousands: str) -> str:
 
 NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _UNIT = re.compile(r"[+-]?([$€£¥] ?)?[+-]?[\d.,'’ ]*\d( ?[%$€£¥]| [^\W\d][\w/]*)?")
-_CLOCK = r"(?:[ T]\d{1,2}:\d\d.*)?"
+_JOINED_UNIT = r"^([+-]?[\d.,]*\d)((?:[a-zµμ°]|IU|U$)[A-Za-z/²³]*2?)$"
+_LIMIT = r"[<>≤≥]=? ?[+-]?[\d.,]*\d"
+_CLOCK = r"(?:[ T:]\d{1,2}:\d\d.*)?"
 _DAY_AND_MONTH = r"\d{1,2}[-/.]\d{1,2}[-/.](?:\d{4}|\d\d)" + _CLOCK
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _PLAIN_DATE = (
-    rf"(?:\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}}|\d{{1,2}}[- ]{_MONTH}[- ]\d{{2,4}}"
+    rf"(?:\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}}|\d{{1,2}}[-/ ]?{_MONTH}[-/ ]?\d{{2,4}}"
     rf"|{_MONTH} \d{{1,2}},? \d{{4}}){_CLOCK}"
 )
 
@@ -51,6 +58,53 @@ def decimal_evidence(cells: pd.Series) -> str | None:
     return None if point == comma else "." if point > comma else ","
 
 
+def with_lists_spread(table: pd.DataFrame) -> pd.DataFrame:
+    """The table, with each column of lists of numbers as several: z[0], z[1] and so on."""
+    lists = {
+        at: _spread(table.iloc[:, at])
+        for at, dtype in enumerate(table.dtypes)
+        if dtype.kind == "O" and any(map(_is_list, table.iloc[:, at].dropna().iloc[:1]))
+    }
+    if not lists:
+        return table
+    return pd.concat([lists.get(at, table.iloc[:, at]) for at in range(table.shape[1])], axis=1)
+
+
+def _is_list(cell: object) -> bool:
+    return isinstance(cell, list | tuple | np.ndarray)
+
+
+def _spread(column: pd.Series) -> pd.DataFrame:
+    given = column.notna().to_numpy()
+    try:
+        numbers = np.array(column[given].tolist(), dtype=float).reshape(given.sum(), -1)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"column {column.name!r} holds lists, which must be of numbers and of one length"
+        ) from None
+    filled = np.full((len(column), numbers.shape[1]), np.nan)
+    filled[given] = numbers
+    return pd.DataFrame(filled, column.index).rename(columns=lambda at: f"{column.name}[{at}]")
+
+
+def as_numbers(column: pd.Series) -> FloatArray:
+    """A column's numbers, NaN where missing. Dates count days. A stray word is an error."""
+    if column.dtype.kind not in "biufcmM":
+        column = parse_column(column, decimal=".")
+    if column.dtype.kind == "M":
+        column = column - pd.Timestamp(0, tz=column.dt.tz)
+    if column.dtype.kind == "m":
+        column = column / pd.Timedelta(days=1)
+    if column.dtype.kind == "c":
+        raise ValueError(f"column {column.name!r} holds complex numbers")
+    if column.dtype.kind not in "biuf":
+        words = column.notna() & pd.to_numeric(column, errors="coerce").isna()
+        refuse(column, words, "which is not a number")
+    numbers = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    refuse(column, np.isinf(numbers), "which is not finite")
+    return numbers
+
+
 def as_text(cells: pd.Series) -> pd.Series:
     """Trimmed text in pandas's default type, with the usual spellings of a gap made NaN."""
     values = _trimmed(cells).to_numpy(object, na_value=np.nan)
@@ -58,7 +112,8 @@ def as_text(cells: pd.Series) -> pd.Series:
 
 
 def _trimmed(cells: pd.Series) -> pd.Series:
-    text = cells.astype(TEXT).str.strip()
+    # The apostrophe that keeps a spreadsheet from running a cell is no part of its value.
+    text = cells.astype(TEXT).str.strip().str.replace(r"^'([-+=@])", r"\1", regex=True)
     return text.mask(text.str.lower().isin(MISSING))
 
 
@@ -81,12 +136,29 @@ def _parse_text(cells: pd.Series, decimal: str | None) -> pd.Series:
     if decimal == ".":
         with suppress(pa.ArrowInvalid):  # plain numbers, which wide tables are full of
             return _cast(cells.astype(TEXT))
-    given = _trimmed(cells).dropna()
-    for parse in (_truth_values, lambda given: _numbers(given, decimal), _dates):
+    given = _trimmed(cells)
+    is_given = given.notna().to_numpy()
+    given = given[is_given]
+    for parse in (_truth_values, _dates, lambda given: _numbers(given, decimal)):
         values = parse(given)
         if values is not None:
-            return values.reindex(cells.index)
+            placed = values.set_axis(np.flatnonzero(is_given)).reindex(range(len(cells)))
+            return placed.set_axis(cells.index)
+    _refuse_measurements(given)
     return as_text(cells)
+
+
+def _refuse_measurements(given: pd.Series) -> None:
+    """Many different amounts are no categories, even if they cannot be read as numbers."""
+    labels = given.drop_duplicates()
+    is_limit, has_unit = labels.str.fullmatch(_LIMIT), labels.str.fullmatch(_JOINED_UNIT)
+    is_amount = is_limit | has_unit | labels.str.fullmatch(NUMBER["."])
+    if len(labels) > _FEW_LABELS and is_amount.mean() > 0.8:
+        refuse(labels, is_limit, f"which is a limit and not a number. {_LIMITS_ADVICE}")
+        units = labels[has_unit].str.replace(_JOINED_UNIT, r"\2", regex=True)
+        if has_unit.mean() > 0.5 and units.nunique() < len(labels) / 4:
+            why = "and other rows have another unit. Write them all in one, or give --categorical."
+            refuse(labels[has_unit], units != units.mode()[0], why)
 
 
 def _cast(text: pd.Series) -> pd.Series:
@@ -106,7 +178,10 @@ def _numbers(given: pd.Series, decimal: str | None) -> pd.Series | None:
     is_number = text.str.fullmatch(NUMBER[mark or "."])
     if not mostly(given, is_number):
         return None
-    refuse(given, ~is_number, "which is not a number. Correct the cell, or leave it empty.")
+    if not is_number.all():
+        is_limit = given[~is_number].str.fullmatch(_LIMIT).iloc[0]
+        advice = _LIMITS_ADVICE if is_limit else "Correct the cell, or leave it empty."
+        refuse(given, ~is_number, f"which is not a number. {advice}")
     if mark is None:
         refuse(
             given,
@@ -120,6 +195,12 @@ def _numbers(given: pd.Series, decimal: str | None) -> pd.Series | None:
 
 def _without_unit(text: pd.Series) -> tuple[pd.Series, float]:
     """Strip a unit that most cells share, and give what it divides by: 100 for per cent."""
+    has_joined = text.str.fullmatch(_JOINED_UNIT)
+    # Without a space it must be the only ending, since 1st, 2nd and 3a are labels.
+    if has_joined.any() and text[has_joined].str.extract(_JOINED_UNIT)[1].nunique() == 1:
+        is_bare = text.str.fullmatch("0+")
+        if (has_joined | is_bare).all():
+            return text.str.replace(_JOINED_UNIT, r"\1", regex=True), 1.0
     for cell in text.iloc[:5]:
         match = _UNIT.fullmatch(cell)
         unit = (match[1] or match[2] or "").strip() if match else ""
@@ -138,13 +219,17 @@ def _dates(given: pd.Series) -> pd.Series | None:
     is_date = given.str.fullmatch(f"(?:{_PLAIN_DATE}|{_DAY_AND_MONTH})")
     if not mostly(given, is_date):
         return None
-    refuse(given, ~is_date, "which is not a date")
+    is_serial = given.str.fullmatch(r"\d{5}(\.\d+)?")
+    refuse(given, ~is_date & ~is_serial, "which is not a date")
+    days = pd.to_datetime(given[is_serial].astype(float) - SERIAL_OF_1970, unit="D")
+    given = given.str.replace(r"([a-zA-Z]\d{2,4}):", r"\1 ", regex=True)  # as SAS joins a time
+    given[is_serial] = days.dt.strftime("%Y-%m-%d %H:%M:%S").to_numpy()
     either_way = given.str.fullmatch(_DAY_AND_MONTH)
     dates = pd.to_datetime(given, format="mixed", errors="coerce", utc=True)
     if either_way.any() and _day_comes_first(given[either_way]):
         dates[either_way] = pd.to_datetime(
             given[either_way], format="mixed", dayfirst=True, errors="coerce", utc=True
-        )
+        ).array
     refuse(given, dates.isna(), "which is not a date")
     guessed_century = ~given.str.contains(r"\d{4}") & (dates > pd.Timestamp.now("UTC"))
     refuse(given, guessed_century, "whose century is unclear. Write dates as 1945-01-31.")

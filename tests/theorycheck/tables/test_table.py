@@ -1,14 +1,17 @@
 import gzip
+import shutil
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import theorycheck as tc
-from theorycheck.tables import drop_incomplete, open_table
+from theorycheck.report import csv_text
+from theorycheck.tables import drop_incomplete, open_table, read_roles, real_values
 
 CLEAN = pd.DataFrame(
     {
@@ -36,6 +39,11 @@ SAVED = {
     "other names": COMMAS.replace("dose,body_weight", " DOSE ,Body Weight").encode(),
     "row index": CLEAN.to_csv().encode(),
     "R's row names": ("dose,body_weight,city\n" + CLEAN.to_csv(header=False)).encode(),
+    "R's write.table": '"dose" "body_weight" "city"\n'
+    + CLEAN.rename(index=str).to_csv(header=False, sep=" ", quoting=2).replace('""', "NA"),
+    "text row names": "dose\tbody_weight\tcity\n"
+    + CLEAN.set_axis(list("abcd")).to_csv(header=False, sep="\t"),
+    "our own output": csv_text(CLEAN, decimal=","),
     "spelt gap": CLEAN.to_csv(index=False, na_rep="NA").encode(),
 }
 
@@ -66,8 +74,15 @@ def test_other_formats_give_the_clean_table(tmp_path, saved):
     CLEAN.to_parquet(tmp_path / "t.parquet")
     CLEAN.to_stata(tmp_path / "t.DTA", write_index=False, version=118)
     saved(gzip.compress(COMMAS.encode()), "t.csv.gz")
-    for name in ("t.xlsx", "t.parquet", "t.DTA", "t.csv.gz"):
-        assert_clean(tmp_path / name)
+    CLEAN.to_parquet(tmp_path / "t.parquet.gz", compression="gzip")
+    CLEAN.to_feather(tmp_path / "t.feather")
+    CLEAN.to_csv(tmp_path / "t.csv.zip", index=False)
+    pyreadstat.write_sav(CLEAN, tmp_path / "t.sav")
+    pyreadstat.write_xport(CLEAN, tmp_path / "t.xpt")
+    (tmp_path / "parts").mkdir()
+    shutil.copy(tmp_path / "t.parquet", tmp_path / "parts" / "0.parquet")
+    for path in tmp_path.iterdir():
+        assert_clean(path)
     assert tc.read_table(tmp_path / "t.xlsx").index.tolist() == [4, 5, 6, 7]
 
 
@@ -96,6 +111,8 @@ def test_numbers_come_back_exactly(tmp_path_factory, values, marks):
         (["12%", "5.5 %"], [0.12, 0.055]),
         (["$1.5", "-$3"], [1.5, -3]),
         (["5 mg", "10 mg"], [5, 10]),
+        (["2.5mg", "0"], [2.5, 0]),
+        (["13JAN2023", "44940"], [pd.Timestamp(2023, 1, 13), pd.Timestamp(2023, 1, 14)]),
         (["TRUE", "false"], [1, 0]),
         (["−2", "1\u00a0000"], [-2, 1000]),
         (["1st", "2nd"], ["1st", "2nd"]),
@@ -131,7 +148,21 @@ def test_faults_are_named(saved, content, message):
         tc.read_table(saved(content))
 
 
-@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.dta", "t.csv.gz", "t.bin"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "t.xlsx",
+        "t.parquet",
+        "t.dta",
+        "t.csv.gz",
+        "t.bin",
+        "t.sav",
+        "t.sas7bdat",
+        "t.zip",
+        "t.npy",
+        "t.feather",
+    ],
+)
 def test_a_damaged_file_is_named(saved, name):
     with pytest.raises(ValueError, match=f"cannot read .*{name}"):
         tc.read_table(saved(b"PK\0\0 not what it claims", name))
@@ -188,3 +219,81 @@ def test_summary_rows_and_unclear_centuries_are_named(tmp_path, ending, message)
     path.write_text(f"id,dose,y,born\na,1,2,28/02/80\nb,2,3,15/03/91\n{ending}\n")
     with pytest.raises(ValueError, match=message):
         tc.read_table(path)
+
+
+@pytest.mark.parametrize("separator", [",", " ", "\t"])
+def test_the_header_of_savetxt_loses_no_column(tmp_path, separator):
+    header = separator.join(["z1", "z2", "dose"])
+    np.savetxt(tmp_path / "z.txt", np.eye(3), delimiter=separator, header=header)
+    assert tc.read_table(tmp_path / "z.txt", "z*").to_dict("list") == {
+        "z1": [1, 0, 0],
+        "z2": [0, 1, 0],
+    }
+
+
+def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        CLEAN[::-1].add_prefix("old ").to_excel(book, sheet_name="Old", index=False)
+        CLEAN.to_excel(book, sheet_name="New", index=False)
+        book.book.active, book.sheets["Old"].sheet_state = 1, "hidden"
+    assert_clean(tmp_path / "book.xlsx")
+    assert "old dose" in tc.read_table(tmp_path / "book.xlsx", sheet="Old")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name", "label"),
+    [("cp1251", "доза", "Москва"), ("cp1250", "dávka č", "Łódź"), ("shift_jis", "用量", "東京、")],
+)
+def test_another_encoding_is_asked_for_and_then_read(saved, encoding, name, label):
+    path = saved(f"{name},city\n1,{label}\n".encode(encoding))
+    with pytest.raises(ValueError, match="--encoding"):
+        tc.read_table(path, name)
+    assert tc.read_table(path, [name, "city"], encoding=encoding).values.tolist() == [[1, label]]
+    with pytest.raises(ValueError, match="unknown encoding"):
+        tc.read_table(path, encoding="latin-99")
+
+
+def test_stata_labels_may_be_shared_or_partial(tmp_path):
+    labels = {"smokes": {1: "yes", 2: "yes", 3: "no"}, "age": {90: "90 or older"}}
+    table = pd.DataFrame({"smokes": [1, 2, 3], "age": [30, 40, 90]})
+    table.to_stata(tmp_path / "t.dta", write_index=False, value_labels=labels)
+    read = tc.read_table(tmp_path / "t.dta").to_dict("list")
+    assert read == {"smokes": ["yes", "yes", "no"], "age": [30, 40, 90]}
+
+
+def test_lists_and_matrices_are_several_columns(tmp_path):
+    z = np.arange(6.0).reshape(3, 2)
+    pd.DataFrame({"z": list(z), "dose": 1}).to_parquet(tmp_path / "t.parquet")
+    np.savez(tmp_path / "t.npz", z=z, dose=np.ones(3))
+    np.save(tmp_path / "t.npy", z)
+    for name, columns in [("t.parquet", "z"), ("t.npz", "z*"), ("t.npy", "x?")]:
+        assert tc.read_table(tmp_path / name, columns).values.tolist() == z.tolist()
+
+
+def test_missing_codes_and_categories_can_be_declared(saved):
+    path = saved("y;site\n1,5;1\n-999,0;2\n-999;Refused\n2;-999\n")
+    with pytest.raises(ValueError, match="column 'y' has -999 in 2 rows"):
+        tc.read_table(path, "y")
+    with real_values(-999):
+        assert tc.read_table(path, "y").y.min() == -999
+    table = tc.read_table(path, missing_codes=[-999, "refused"], categorical="SITE")
+    assert table.y.dropna().tolist() == [1.5, 2]
+    assert table.site.cat.categories.tolist() == ["1", "2"]
+
+
+def test_numbers_survive_being_written_and_read_again(saved):
+    cells = pd.DataFrame({"a": ["-3,783.0", "2"], "b": ["-5%", "+1%"], "c": ["-5 mg", "1 mg"]})
+    text = csv_text(cells.assign(d=["-2+3", "+ve"]))
+    assert "\"-3,783.0\",-5%,'-5 mg,'-2+3" in text
+    assert tc.read_table(saved(text)).values.tolist()[0] == [-3783, -0.05, -5, "-2+3"]
+
+
+def test_roles_are_read_in_the_rows_that_have_what_is_required(saved):
+    file = open_table(saved("t,y,site,z\n1,2,01,5\n,2,02,oops\n3,4,03,6\n4,,,7\n"))
+    data = read_roles(file, treatment="t", outcome="y", covariates=["site", "z"], groups="site")
+    assert data["covariates"].values.tolist() == [[1, 5], [3, 6]]
+    assert (data["groups"].tolist(), data["weights"], data.count.dropped) == (["01", "03"], None, 2)
+    with pytest.raises(ValueError, match="'site' has no value in row 5"):
+        read_roles(file, treatment="t", groups="site")
+    with pytest.raises(ValueError, match="both as outcome and as groups"):
+        read_roles(file, outcome="y", groups="y")

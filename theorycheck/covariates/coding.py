@@ -1,0 +1,257 @@
+"""How each column becomes features. What is learnt is plain JSON, so it needs no pickle."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import DTypeLike
+
+from theorycheck.core.arrays import BoolArray, FloatArray
+from theorycheck.covariates.columns import as_table, understood
+from theorycheck.covariates.labels import FEWEST_ROWS, distinct_labels, level_codes
+from theorycheck.tables.values import SERIAL_OF_1970, as_numbers
+
+MAX_CATEGORIES = 500
+_MAX_CODES = 200
+_ROWS_TO_JUDGE = 10
+_TEN_YEARS = 3653
+
+
+@dataclass(frozen=True)
+class _Number:
+    """Standardised, with gaps at the mean and an indicator of them if training rows had any."""
+
+    centre: float
+    scale: float
+    has_gaps: bool
+    is_date: bool | None  # format 1 did not say
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> Self:
+        numbers = as_numbers(column)
+        seen = numbers[~np.isnan(numbers)]
+        varies = seen.size > 0 and np.ptp(seen) > 0
+        return cls(
+            centre=float(seen.mean()) if seen.size else 0.0,
+            scale=float(seen.std()) if varies else 0.0,
+            has_gaps=0 < seen.size < numbers.size,
+            is_date=column.dtype.kind == "M",
+        )
+
+    def __str__(self) -> str:
+        return ("date" if self.is_date else "number") if self.scale else "constant, so unused"
+
+    def suffixes(self) -> list[str]:
+        return ["", " is missing"] if self.has_gaps else [""]
+
+    def transform(self, column: pd.Series) -> FloatArray:
+        numbers = self._numbers(understood(column))
+        missing = np.isnan(numbers)
+        # A column that was constant in training taught a model nothing, so it stays at zero.
+        scaled = np.where(missing, 0.0, (numbers - self.centre) / (self.scale or np.inf))
+        return np.column_stack([scaled, missing]) if self.has_gaps else scaled[:, None]
+
+    def _numbers(self, column: pd.Series) -> FloatArray:
+        """A spreadsheet may give one table's dates as dates, and the next one's as serials."""
+        numbers, is_date = as_numbers(column), column.dtype.kind == "M"
+        if self.is_date in (None, is_date) or np.isnan(numbers).all():
+            return numbers
+        numbers = numbers + (SERIAL_OF_1970 if is_date else -SERIAL_OF_1970)
+        if abs(np.nanmedian(numbers) - self.centre) > 5 * self.scale + _TEN_YEARS:
+            now, then = ("dates", "numbers") if is_date else ("numbers", "dates")
+            raise ValueError(f"column {column.name!r} holds {now}, and in training it held {then}")
+        return numbers
+
+    def to_json(self) -> dict[str, Any]:
+        spread = {"centre": self.centre, "scale": self.scale}
+        return {**spread, "has_gaps": self.has_gaps, "is_date": self.is_date}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(stored["centre"], stored["scale"], stored["has_gaps"], stored.get("is_date"))
+
+
+@dataclass(frozen=True)
+class _Labels:
+    """One centred indicator per category, and one for the pool of rare labels, which are not kept.
+
+    Any other label joins the pool. Where there is no pool, it counts as the average row.
+    """
+
+    levels: list[str]
+    shares: list[float]
+    pooled_share: float
+
+    @classmethod
+    def fit(cls, column: pd.Series, fewest: int) -> Self:
+        counts = distinct_labels(column).value_counts().sort_index()
+        is_rare = (counts < fewest) & (counts.index != "")
+        shares, pooled = counts[~is_rare] / len(column), int(counts[is_rare].sum())
+        if len(shares) > MAX_CATEGORIES:
+            raise ValueError(
+                f"column {column.name!r} has {len(shares):,} categories, and the limit is "
+                f"{MAX_CATEGORIES}. If it identifies rows, leave it out of the covariates."
+            )
+        return cls(
+            shares.index.tolist(), shares.tolist(), (pooled >= fewest) * pooled / len(column)
+        )
+
+    def __str__(self) -> str:
+        count = len(set(self.levels) - {""})
+        pool = ", and rare labels pooled" if sum(self.shares) < 1 - 1e-9 else ""
+        return f"{count:,} {'category' if count == 1 else 'categories'}{pool}"
+
+    def suffixes(self) -> list[str]:
+        named = [f" = {level}" if level else " is missing" for level in self.levels]
+        return named + [" is a rare label"] * (self.pooled_share > 0)
+
+    def transform(self, column: pd.Series) -> FloatArray:
+        codes, shares = level_codes(column, self.levels)[:, None], self.shares
+        if self.pooled_share:
+            codes, shares = codes % (len(shares) + 1), [*shares, self.pooled_share]
+        return ((codes == np.arange(len(shares))) - np.array(shares)) * (codes >= 0)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"levels": self.levels, "shares": self.shares, "pooled": self.pooled_share}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(stored["levels"], stored["shares"], stored.get("pooled", 0.0))
+
+
+@dataclass(frozen=True)
+class _Codes:
+    """Whole numbers that may be amounts or may be names, so they are coded as both."""
+
+    number: _Number
+    labels: _Labels
+
+    def __str__(self) -> str:
+        return f"number, and also {self.labels}"
+
+    def suffixes(self) -> list[str]:
+        return self.number.suffixes() + self.labels.suffixes()
+
+    def transform(self, column: pd.Series) -> FloatArray:
+        column = understood(column)
+        is_given = column.notna().to_numpy()[:, None]
+        return np.hstack([self.number.transform(column), self.labels.transform(column) * is_given])
+
+    def to_json(self) -> dict[str, Any]:
+        return self.number.to_json() | self.labels.to_json()
+
+
+_Coded = _Number | _Labels | _Codes
+
+
+def _fitted(column: pd.Series, also_labels: bool, fewest: int) -> _Coded:
+    column = understood(column)
+    if column.dtype.kind not in "biufcmM":
+        _refuse_own_labels(column)
+        return _Labels.fit(column, fewest)
+    number = _Number.fit(column)
+    return _Codes(number, _Labels.fit(column.dropna(), fewest)) if also_labels else number
+
+
+def _restored(stored: dict[str, Any]) -> _Coded:
+    if "levels" not in stored:
+        return _Number.from_json(stored)
+    labels = _Labels.from_json(stored)
+    return _Codes(_Number.from_json(stored), labels) if "centre" in stored else labels
+
+
+def _refuse_own_labels(column: pd.Series) -> None:
+    """As categories they would adjust for nothing, and leave the column's confounding behind."""
+    counts = distinct_labels(column).value_counts().drop("", errors="ignore")
+    own = counts.index[counts == 1]
+    if counts.sum() >= _ROWS_TO_JUDGE and len(own) > counts.sum() / 2:
+        raise ValueError(
+            f"column {column.name!r} was not understood as numbers or dates, and most rows have a "
+            f"label of their own, such as {own[0][:40]!r}. If it identifies rows, leave it out of "
+            "the covariates. Otherwise write it as plain numbers, or as dates like 2024-01-31."
+        )
+
+
+def possible_codes(x: Any) -> list[str]:
+    """The columns of whole numbers whose 3 to 200 values recur, as the numbers of sites would."""
+
+    def may_be_codes(column: pd.Series) -> bool:
+        if column.dtype.kind not in "iuf":
+            return False
+        given = column.dropna().to_numpy(float)
+        is_whole = bool((given == given.round()).all())
+        return is_whole and 3 <= len(pd.unique(given)) <= min(_MAX_CODES, len(given) / FEWEST_ROWS)
+
+    return [name for name, column in as_table(x).items() if may_be_codes(understood(column))]
+
+
+@dataclass(frozen=True)
+class CovariateCoding:
+    """How each column of a table becomes features, learnt from training rows alone.
+
+    >>> table = pd.DataFrame({"age": [30, 50, None] * 3, "sex": ["f", "m", "F"] * 3})
+    >>> coding = CovariateCoding.fit(table)
+    >>> coding.feature_names
+    ['age', 'age is missing', 'sex = f', 'sex = m']
+    >>> coding.transform(table)[:3, 0].tolist()
+    [-1.0, 1.0, 0.0]
+    """
+
+    columns: dict[str, _Coded]
+
+    @classmethod
+    def fit(cls, x: Any, also_labels: Collection[str] = (), fewest: int = FEWEST_ROWS) -> Self:
+        """Learn the coding. Labels that under `fewest` rows have are pooled.
+
+        The number columns in `also_labels` get an indicator for each value as well.
+        """
+        table = as_table(x)
+        if table.empty:
+            raise ValueError(f"x must have rows and columns of covariates, not {table.shape}")
+        return cls(
+            {name: _fitted(column, name in also_labels, fewest) for name, column in table.items()}
+        )
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [name + end for name, coded in self.columns.items() for end in coded.suffixes()]
+
+    @property
+    def text_columns(self) -> list[str]:
+        return [name for name, coded in self.columns.items() if isinstance(coded, _Labels)]
+
+    @property
+    def readings(self) -> dict[str, str]:
+        """How each column was read, in words."""
+        return {name: str(coded) for name, coded in self.columns.items()}
+
+    def transform(self, x: Any, dtype: DTypeLike = np.float64) -> FloatArray:
+        """The features of these rows. Columns are found by name, and others are ignored."""
+        table = as_table(x)
+        absent = [name for name in self.columns if name not in table.columns]
+        if absent:
+            raise ValueError(f"x lacks the covariate column {absent[0]!r}")
+        # Filled in place: stacking the blocks would hold a wide table twice.
+        features, start = np.empty((len(table), len(self.feature_names)), dtype), 0
+        for name, coded in self.columns.items():
+            block = coded.transform(table[name])
+            features[:, start : start + block.shape[1]] = block
+            start += block.shape[1]
+        return features
+
+    def has_known_categories(self, table: pd.DataFrame) -> BoolArray:
+        """For each row, whether enough training rows had every one of its categories."""
+        known = np.ones(len(table), dtype=bool)
+        for name, coded in self.columns.items():
+            if isinstance(coded, _Labels):
+                known &= level_codes(table[name], coded.levels) >= 0
+        return known
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: coded.to_json() for name, coded in self.columns.items()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls({name: _restored(fields) for name, fields in stored.items()})

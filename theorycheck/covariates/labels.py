@@ -1,0 +1,48 @@
+"""Labels, and when two of them name one category."""
+
+import unicodedata
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from theorycheck.core.arrays import IntArray
+
+# Nothing that is stored or shown names a label, or reports a figure, that rests on fewer rows.
+FEWEST_ROWS = 3
+
+
+def as_labels(column: pd.Series) -> pd.Series:
+    """Each value as trimmed text, with 1.0 spelt 1 and a missing value empty."""
+    labels = column.astype(object).where(column.notna(), "").astype(str).str.strip()
+    return labels.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+
+
+def distinct_labels(column: pd.Series) -> pd.Series:
+    """Labels, with those that differ only in case or Unicode form in their commonest spelling.
+
+    Where case is all that tells a column's labels apart, as with AA, Aa and aa, it counts.
+
+    >>> distinct_labels(pd.Series(["Male", "male ", "Male", "female"])).tolist()
+    ['Male', 'Male', 'Male', 'female']
+    """
+    labels = as_labels(column)
+    counts = labels.value_counts().sort_index().sort_values(kind="stable")
+    commonest = {_folded(label): label for label in counts.index}
+    if len(commonest.keys() - {""}) == 1:
+        return labels
+    return labels.map({label: commonest[_folded(label)] for label in counts.index})
+
+
+def level_codes(column: pd.Series, levels: list[str]) -> IntArray:
+    """Each value's position in `levels`, or -1. Spelling counts only between two levels."""
+    exact = {level: code for code, level in enumerate(levels)}
+    alike = Counter(map(_folded, levels))
+    loose = {_folded(level): code for level, code in exact.items() if alike[_folded(level)] == 1}
+    positions, labels = pd.factorize(as_labels(column))
+    codes = [exact.get(label, loose.get(_folded(label), -1)) for label in labels]
+    return np.array(codes, dtype=np.intp)[positions]
+
+
+def _folded(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold()

@@ -1,0 +1,107 @@
+"""Refusing inputs that would give a confident wrong answer."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln
+from scipy.stats import spearmanr
+
+from theorycheck.core.arrays import FloatArray
+from theorycheck.covariates.columns import as_table, understood
+from theorycheck.covariates.labels import distinct_labels
+from theorycheck.tables.codes import refuse_missing_codes
+from theorycheck.tables.values import as_numbers
+
+_FEWEST_ROWS = 20
+_CHANCE = 1e-6
+_PROBES = 50
+
+
+def check_inputs(x: Any, t: Any = None, y: Any = None) -> None:
+    """Refuse missing-value codes in x, t or y, and a covariate that copies a dose or the outcome.
+
+    Any of them may be None, and may have gaps. Faults of shape are left to the caller.
+
+    >>> y = np.random.default_rng(0).normal(70, 10, size=50)
+    >>> check_inputs(pd.DataFrame({"lb": (2.2 * y).round()}), y=y)  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    ValueError: the covariate 'lb' is a copy of the outcome 'y', ...
+    """
+    roles = [("dose", _columns(t, "t")), ("outcome", _columns(y, "y"))]
+    targets = [
+        (f"the {role} {name!r}", as_numbers(column))
+        for role, columns in roles
+        for name, column in columns.items()
+        if column.dtype.kind in "biuf"
+    ]
+    for label, values in targets:
+        refuse_missing_codes(values, label)
+    targets_probed = [(label, values, _probes(values)) for label, values in targets]
+    covariates = _columns(x, "x")
+    for name, column in covariates.items():
+        is_text = column.dtype.kind not in "biufcmM"
+        values = _label_numbers(column) if is_text else as_numbers(column)
+        if column.dtype.kind in "iuf":
+            refuse_missing_codes(values, f"column {name!r}")
+        for label, target, probes in targets_probed:
+            if len(target) != len(values):
+                continue
+            ordered = _in_order_of(values, target) if is_text else values
+            if _is_monotone(ordered[probes]) and _copies(ordered, target, len(covariates)):
+                raise ValueError(
+                    f"the covariate {name!r} is a copy of {label}, perhaps in other units. "
+                    "Adjusting for it would hide any effect, so leave it out of the covariates."
+                )
+
+
+def _columns(values: Any, name: str) -> dict[str, pd.Series]:
+    if values is None or np.ndim(values) == 0:
+        return {}
+    table = as_table(values, name)
+    is_named = isinstance(values, pd.DataFrame) or getattr(values, "name", None) is not None
+    if not is_named and name != "x":
+        count = table.shape[1]
+        table = table.set_axis([name + f"{at}" * (count > 1) for at in range(count)], axis=1)
+    return {label: understood(column) for label, column in table.items()}
+
+
+def _label_numbers(column: pd.Series) -> FloatArray:
+    labels = distinct_labels(column)
+    return np.where(labels == "", np.nan, pd.factorize(labels)[0])
+
+
+def _in_order_of(labels: FloatArray, target: FloatArray) -> FloatArray:
+    """Labels have no order of their own. One copies the target only if each has one value of it."""
+    by_label = pd.Series(target).groupby(labels)
+    is_fixed = (by_label.nunique() <= 1).all()
+    return by_label.transform("first").to_numpy() if is_fixed else np.full(len(labels), np.nan)
+
+
+def _probes(target: FloatArray) -> np.ndarray:
+    """A few rows with rising values, at which nearly every column shows that it is no copy."""
+    values, first = np.unique(target, return_index=True)
+    return first[~np.isnan(values)][:: 1 + len(first) // _PROBES]
+
+
+def _is_monotone(values: FloatArray) -> bool:
+    steps = np.diff(values[~np.isnan(values)])
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def _copies(values: FloatArray, target: FloatArray, columns: int) -> bool:
+    """Whether no two rows are ranked differently by the two, which chance could not explain.
+
+    A change of units, a logarithm and rounding all keep that order. The faintest noise breaks it,
+    so a confounder passes however strong it is.
+    """
+    both = ~np.isnan(values + target)
+    values, target = values[both], target[both]
+    if both.sum() < _FEWEST_ROWS or not (np.ptp(values) and np.ptp(target)):
+        return False
+    values, target = (((part - part.min()) / np.ptp(part)).round(12) for part in (values, target))
+    if not any(_is_monotone(values[np.lexsort((sign * values, target))]) for sign in (1, -1)):
+        return False
+    ties = np.unique(target, return_counts=True)[1]
+    log_orders = gammaln(len(target) + 1) - gammaln(ties + 1).sum()
+    return log_orders > np.log(columns / _CHANCE) and abs(spearmanr(values, target)[0]) > 0.98

@@ -1,0 +1,70 @@
+"""Numbers such as -999, which stand for a missing value in many tables."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+import pandas as pd
+
+from theorycheck.core.arrays import FloatArray
+
+_NINES = [10**digits - 1 for digits in range(2, 10)]
+_OTHERS = [77, 88, 97, 98, 666, 777, 888, 997, 998, 7777, 8888, 9997, 9998, 99.9, 999.9, 9999.9]
+_CODES = np.array([-9, -66, *(sign * code for code in _NINES + _OTHERS for sign in (1, -1))])
+_FAR = 6  # standard deviations beyond the furthest of the other values
+
+REAL_VALUES: ContextVar[tuple[float, ...]] = ContextVar("real_values", default=())
+
+
+@contextmanager
+def real_values(*values: float) -> Iterator[None]:
+    """Within the block, take these values as real, although they look like missing-value codes."""
+    token = REAL_VALUES.set((*REAL_VALUES.get(), *map(float, values)))
+    try:
+        yield
+    finally:
+        REAL_VALUES.reset(token)
+
+
+def without_codes(column: pd.Series, codes: Sequence[str | float]) -> pd.Series:
+    """The column with a gap wherever it holds one of the codes, as a number or in any case."""
+    if not codes or column.dtype.kind in "bmM":
+        return column
+    spelt = pd.Series([str(code).strip().casefold() for code in codes])
+    numbers = pd.to_numeric(spelt, errors="coerce").dropna()
+    if column.dtype.kind in "iuf":
+        return column.mask(column.isin(numbers))
+    spellings = [*spelt, *(f"{number:.15g}" for number in numbers)]
+    return column.mask(column.astype(str).str.strip().str.casefold().isin(spellings))
+
+
+def refuse_missing_codes(numbers: FloatArray, name: str) -> None:
+    """Raise an error if a conventional code repeats, and lies far outside the other values."""
+    rare = numbers[(numbers <= -9) | (numbers >= 77)]
+    found, counts = np.unique(rare[np.isin(rare.round(3), _CODES)].round(3), return_counts=True)
+    if not (counts > 1).any():
+        return
+    rest = numbers[~np.isin(numbers.round(3), found) & ~np.isnan(numbers)]
+    for code, count in zip(found, counts, strict=True):
+        if count > 1 and code not in REAL_VALUES.get() and _stands_apart(code, rest):
+            spelt = f"{code:.10g}"
+            raise ValueError(
+                f"{name} has {spelt} in {count:,} rows, far outside its other values "
+                f"({rest.min():.4g} to {rest.max():.4g}). If it stands for a missing value, give "
+                f"--missing-codes {spelt}; in Python, replace it with NaN or give read_table "
+                f"missing_codes=[{spelt}]. If it is real, give --real-values {spelt}; in Python, "
+                f"work inside `with theorycheck.real_values({spelt}):`."
+            )
+
+
+def _stands_apart(code: float, rest: FloatArray) -> bool:
+    if not rest.size or not np.ptp(rest):
+        return False
+    if rest.min() >= 0:
+        # Prices end in nines, and a long tail reaches far on any but a logarithmic scale.
+        is_priced = np.mean(np.unique(rest) // 1 % 10 == 9) > 0.5
+        logs = np.log1p(rest)
+        if code < 0 or is_priced or np.log1p(code) < logs.max() + 1.5 * logs.std():
+            return bool(code < 0)
+    return bool(max(code - rest.max(), rest.min() - code) > _FAR * rest.std())

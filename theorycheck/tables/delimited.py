@@ -1,0 +1,81 @@
+"""Text whose cells are separated by commas, semicolons, tabs, bars or spaces."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+import pandas as pd
+from bs4 import UnicodeDammit
+
+from theorycheck.tables.layout import LOOKAHEAD_ROWS, table_in
+from theorycheck.tables.names import ENCODING_ADVICE
+from theorycheck.tables.values import TEXT, decimal_evidence
+
+# Earlier separators win ties: a file of semicolons is often full of decimal commas as well.
+_SEPARATORS = "\t;|,"
+_COMMENTS_OVER_NUMBERS = re.compile(r"(?:#[^\r\n]*[\r\n]+)+(?=[-+.,;|\t \deEnaif]+[\r\n])")
+
+
+def read_delimited(content: bytes, encoding: str | None) -> tuple[pd.DataFrame, str | None]:
+    """The cells, and the decimal mark if that can be told."""
+    text = _uncommented(_decoded(content, encoding))
+    separator = _separator(text)
+    cells = table_in(_records(text, separator))
+    sample = pd.Series(cells.head(LOOKAHEAD_ROWS).to_numpy().ravel(), dtype=TEXT).str.strip()
+    in_doubt = separator == ";" or sample.str.fullmatch(r"[+-]?\d{1,3},\d{3}").any()
+    return cells, decimal_evidence(sample) or (None if in_doubt else ".")
+
+
+def _decoded(content: bytes, encoding: str | None) -> str:
+    if encoding is not None:
+        return content.decode(encoding).removeprefix("\ufeff")
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup
+    if text is None or "\0" in text:
+        raise ValueError("it is not delimited text, and its ending names no other known format")
+    if decoded.contains_replacement_characters:
+        raise ValueError(f"some of its characters cannot be decoded. {ENCODING_ADVICE}")
+    return text
+
+
+def _uncommented(text: str) -> str:
+    """np.savetxt writes its header as a comment. In "# of visits" the sign is part of the name."""
+    comments = _COMMENTS_OVER_NUMBERS.match(text)
+    if not comments:
+        return text
+    return re.sub(r"(?m)^# (?!of\b)", "", comments[0]) + text[comments.end() :]
+
+
+def _lines(text: str) -> Iterator[str]:
+    for line in re.finditer(r"([^\r\n]*)(\r\n|\r|\n|$)", text):
+        yield line[1].rstrip(" \x1a") + "\n"
+
+
+def _records(text: str, separator: str) -> Iterator[list[str]]:
+    records = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=True)
+    done = 0
+    try:
+        for record in records:
+            yield record
+            done += 1
+    except csv.Error as error:
+        raise ValueError(f"row {done + 1} has a misplaced or unclosed quote ({error})") from None
+
+
+def _separator(text: str) -> str:
+    """The separator that splits the most lines into the same number of cells."""
+    lines = islice(filter(str.strip, _lines(text)), LOOKAHEAD_ROWS)
+    unquoted = re.sub(r'"[^"]*"', "_", "".join(lines)).splitlines()
+
+    def agreeing_lines(separator: str) -> int:
+        counts = Counter(line.count(separator) for line in unquoted if separator in line)
+        return max(counts.values(), default=0)
+
+    best = max(_SEPARATORS, key=agreeing_lines)
+    if agreeing_lines(best) or not unquoted:
+        return best
+    header, *rows = (len(line.split()) for line in unquoted)
+    has_row_labels = set(rows) == {header + 1} and unquoted[1].startswith("_ ")
+    return " " if set(rows) <= {header} or has_row_labels else best

@@ -1,0 +1,72 @@
+"""Matching a file's columns to their roles in an analysis, for every command."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from theorycheck.tables.file import Names, TableFile
+from theorycheck.tables.incomplete import RowCount, drop_incomplete
+from theorycheck.tables.values import as_numbers
+
+_SEVERAL = {"treatment", "covariates", "representation", "lowest_dose", "highest_dose"}
+_LABELS = {"treatment_type", "groups", "by"}
+_WITHOUT_GAPS = {"representation", "prediction", "groups", "weights"}
+# These may be covariates too: z repeats x for the identity encoder, and a site is also a group.
+_BESIDE_COVARIATES = {"representation", "groups", "weights", "by", "lowest_dose", "highest_dose"}
+
+
+@dataclass(frozen=True, eq=False)
+class Roles:
+    """The rows that can be used, by role, and their count."""
+
+    parts: dict[str, pd.DataFrame]
+    count: RowCount
+
+    def __getitem__(self, role: str) -> Any:
+        """A DataFrame if the role may have several columns, else a Series. None if not given."""
+        part = self.parts.get(role)
+        return part if part is None or role in _SEVERAL else part.iloc[:, 0]
+
+
+def read_roles(
+    file: TableFile,
+    *,
+    required: Collection[str] = ("treatment", "treatment_type", "outcome"),
+    text: Names = (),
+    **roles: Names | None,
+) -> Roles:
+    """Read each role's columns, in the rows that have a value for every `required` role.
+
+    Covariates may be of any kind, and those in `text` stay text. `treatment_type`, `groups` and
+    `by` are labels. Every other role must be numbers.
+    """
+    exclusive = {role: names for role, names in roles.items() if role not in _BESIDE_COVARIATES}
+    names = file.match(**exclusive)
+    exclusive.pop("covariates", None)
+    for role in sorted(roles.keys() & _BESIDE_COVARIATES):
+        names[role] = file.match(**exclusive, **{role: roles[role]})[role]
+    names = {role: columns for role, columns in names.items() if columns}
+    for role, columns in names.items():
+        if len(columns) > 1 and role not in _SEVERAL:
+            raise ValueError(f"{role} must be one column, not {', '.join(columns)}")
+
+    def read(source: TableFile, role: str) -> pd.DataFrame:
+        if role in _LABELS or role == "covariates":
+            return source.read(names[role], text=names[role] if role in _LABELS else text)
+        table = source.read(names[role])
+        return pd.DataFrame({name: as_numbers(part) for name, part in table.items()}, table.index)
+
+    parts = {role: read(file, role) for role in names if role in required}
+    needed = pd.concat([file.cells.iloc[:, :0], *parts.values()], axis=1)
+    kept, count = drop_incomplete(needed, needed.columns)
+    file = replace(file, cells=file.cells.loc[kept.index]) if count.dropped else file
+    parts = {
+        role: parts[role].loc[kept.index] if role in parts else read(file, role) for role in names
+    }
+    for role in sorted(parts.keys() & _WITHOUT_GAPS):
+        for name, column in parts[role].items():
+            if column.isna().any():
+                raise ValueError(f"column {name!r} has no value in row {column.isna().idxmax()}")
+    return Roles(parts, count)
