@@ -4,11 +4,25 @@ import torch
 from torch import Tensor
 
 RIDGE = 1e-4
+_FOLDING_LIMIT = 500.0  # half a squared norm beyond which one product would lose float32's digits
 
 
 def cs_dependence(z: Tensor, t: Tensor, bandwidths: tuple[float, float] = (1.0, 1.0)) -> Tensor:
-    """Eq. 26: the Cauchy-Schwarz divergence of (z, t) from the product of its marginals."""
-    k, q = _gram(z / bandwidths[0]), _gram(t / bandwidths[1])
+    """Eq. 26 as a loss: the Cauchy-Schwarz divergence of (z, t) from the product of its marginals.
+
+    z and t have the shape (rows,) or (..., rows, columns). Returns one differentiable value for
+    each batch, which equals `theorycheck.cs_dependence(z, t, bandwidths)`. An encoder can lower it
+    merely by shrinking z, so to train one use `whitened_cs_dependence`.
+
+    >>> both = torch.tensor([0.0, 0.0, 100.0, 100.0])
+    >>> round(cs_dependence(both, both).item(), 4)  # log 2
+    0.6931
+    """
+    if len(bandwidths) != 2 or not all(width > 0 for width in bandwidths):
+        raise ValueError(f"bandwidths must be two positive numbers (σ_z, σ_t), not {bandwidths!r}")
+    z, t = _paired(z, t)
+    with torch.autocast(z.device.type, enabled=False):
+        k, q = _gram(z / bandwidths[0]), _gram(t / bandwidths[1])
     k_rows, q_rows = k.mean(-1), q.mean(-1)
     joint = (k * q).mean((-2, -1))
     product = k_rows.mean(-1) * q_rows.mean(-1)
@@ -20,9 +34,11 @@ def whitened_cs_dependence(z: Tensor, t: Tensor) -> Tensor:
     """Eq. 26 after whitening z and t, with σ² at half of each one's total variance.
 
     Without whitening, an encoder lowers the penalty by shrinking the direction that predicts t,
-    and the head simply magnifies it again.
+    and the head simply magnifies it again. Shapes are as for `cs_dependence`.
     """
-    return cs_dependence(_whiten(z), _whiten(t))
+    z, t = _paired(z, t)
+    with torch.autocast(z.device.type, enabled=False):
+        return cs_dependence(_whiten(z), _whiten(t))
 
 
 def bottleneck(z: Tensor, log_det_weight: float) -> Tensor:
@@ -31,10 +47,31 @@ def bottleneck(z: Tensor, log_det_weight: float) -> Tensor:
     return column_norms + log_det_weight * torch.logdet(_covariance(z) + RIDGE * _identity(z)).to(z)
 
 
-def _gram(points: Tensor) -> Tensor:
-    """exp(−‖u − v‖²/2) for every pair of rows, with the exponent as one matrix product."""
-    points = points - points.mean(-2, keepdim=True)
+def _paired(z: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
+    """Both with a column axis, and in at least single precision."""
+    if z.ndim == 0 or t.ndim == 0:
+        raise ValueError("z and t must have a row for each unit, and not be single numbers")
+    z, t = (
+        (part[:, None] if part.ndim == 1 else part).to(
+            torch.promote_types(part.dtype, torch.float32)
+        )
+        for part in (z, t)
+    )
+    if z.shape[-2] != t.shape[-2]:
+        raise ValueError(
+            "z and t must have the shape (rows,) or (..., rows, columns) with the same rows, not "
+            f"{tuple(z.shape)} and {tuple(t.shape)}"
+        )
+    return z, t
+
+
+def _gram(given: Tensor) -> Tensor:
+    """exp(−‖u − v‖²/2) for every pair of rows, with the exponent as one product where that is safe."""
+    points = given - given.mean(-2, keepdim=True)
     half_square = -0.5 * points.square().sum(-1, keepdim=True)
+    if half_square.min() < -_FOLDING_LIMIT:
+        distances = torch.cdist(given, given, compute_mode="donot_use_mm_for_euclid_dist")
+        return (distances.square() / -2).exp()
     ones = torch.ones_like(half_square)
     left = torch.cat([points, half_square, ones], dim=-1)
     right = torch.cat([points, ones, half_square], dim=-1)

@@ -74,6 +74,7 @@ study = Study(
     quick={"correlation": [0, 0.5, 0.9, 0.96, 0.998], "seed": range(1), "samples": 10},
     variables=page.VARIABLES,
     title="When does the paper's Theorem 1 apply?",
+    answer=page.answer,
     introduction=page.INTRODUCTION,
     glossary=page.GLOSSARY,
 )

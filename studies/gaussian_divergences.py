@@ -40,6 +40,7 @@ study = Study(
     },
     variables=page.VARIABLES,
     title="Is the CS divergence smaller than KL between Gaussians?",
+    answer=page.answer,
     introduction=page.INTRODUCTION,
     glossary=page.GLOSSARY,
 )

@@ -68,6 +68,7 @@ study = Study(
     quick={"seed": range(1), "budget": 1000, "repeats": 30},
     variables=page.VARIABLES,
     title="Which of the paper's claims hold?",
+    answer=page.answer,
     introduction=page.INTRODUCTION,
     glossary=page.GLOSSARY,
 )

@@ -12,6 +12,7 @@ from studies.pages.common import (
     bound_label,
     correlation_axis,
 )
+from theorycheck.core.style import REFERENCE
 from theorycheck.report import Chart, Panel, Section, Table, draw_line, line_style, number, span
 from theorycheck.sweep import Variable, settings_of
 
@@ -45,6 +46,16 @@ VARIABLES = {
     "sample_sum": Variable("mean of the sum from a sample covariance", "nats", _SIMULATED),
     "sample_holds": Variable("share of samples whose sum reaches 4", "1", _SIMULATED),
 }
+
+
+def answer(cube: Dataset) -> str:
+    needed = float(cube.required_correlation.sel(treatment_dims=1).max())
+    least = number(cube.cs_paper.where(cube.holds == 1).min(), 2)
+    return (
+        f"Only when the dose is nearly a function of the representation (a correlation of "
+        f"{needed:.4f}, for one dose), and there its bound is at least {least} times the largest "
+        "possible error."
+    )
 
 
 def where_it_holds(cube: Dataset) -> Section:
@@ -99,26 +110,26 @@ def where_it_holds(cube: Dataset) -> Section:
 def what_it_is_worth(cube: Dataset) -> Section:
     exact = cube.mean("seed")
     met = exact.where(exact.holds == 1)
-    answer = f"Where the condition holds, Theorem 1 allows a gap of {span(met.cs_paper)} times C"
+    finding = f"Where the condition holds, Theorem 1 allows a gap of {span(met.cs_paper)} times C"
 
     def draw(ax: Axes, doses: int) -> None:
         line = exact.isel(latent_dims=-1).sel(treatment_dims=doses)
         for name in ("cs_paper", "cs_sharp"):
             draw_line(ax, line[name], name, bound_label(name))
         draw_line(ax, line.tv, "total_variation", bound_label("total_variation"))
-        ax.axhline(1, label="C, which no gap exceeds", **line_style("reference"))
+        ax.axhline(1, label="C, which no gap exceeds", **line_style(REFERENCE))
         ax.axvspan(line.required_correlation.max(), 1, color="0.9", label="The condition holds")
         correlation_axis(ax, "correlation", float(cube.correlation[-1]))
         ax.set_ylabel("bound on the gap / C")
 
     return Section(
         "What the bound is worth there",
-        findings=f"{answer}, although no gap can exceed C. The sharpened bound, which needs no "
+        findings=f"{finding}, although no gap can exceed C. The sharpened bound, which needs no "
         f"condition, gives {span(met.cs_sharp, 3)} times C for the same laws.",
         charts=[
             Chart(
                 "worth",
-                answer,
+                finding,
                 [
                     Panel("One dose", partial(draw, doses=1)),
                     Panel("Two doses", partial(draw, doses=2)),
@@ -136,7 +147,7 @@ def sampling_error(cube: Dataset) -> Section:
     fewest, latent_dims = int(cube.rows[0]), int(paper.latent_dims)
     apparent = means.correlation.where(means.sample_holds > 0.5).min("correlation")
     from_where = float(apparent.isel(latent_dims=-1, rows=0).sel(treatment_dims=2))
-    answer = (
+    finding = (
         f"With {fewest} rows, d_z = {latent_dims} and two doses, most samples meet the condition "
         f"from a correlation of {from_where:g}; the true threshold is "
         f"{float(paper.required_correlation.max()):.3f}"
@@ -155,14 +166,14 @@ def sampling_error(cube: Dataset) -> Section:
     return Section(
         "How sampling error moves the verdict",
         findings=[
-            f"{answer}.",
+            f"{finding}.",
             f"At that size, z and t that are independent give a mean sum of "
             f"{number(paper.sample_sum.isel(correlation=0, rows=0))}, where the truth is 0.",
         ],
         charts=[
             Chart(
                 "sampling",
-                answer,
+                finding,
                 [
                     Panel(f"d_z = {d}, two doses", partial(draw, latent_dims=d))
                     for d in (2, latent_dims)
@@ -185,6 +196,6 @@ def sampling_error(cube: Dataset) -> Section:
 
 
 def _mark_threshold(ax: Axes, cube: Dataset) -> None:
-    ax.axhline(4, label="The threshold, 4", **line_style("reference"))
+    ax.axhline(4, label="The threshold, 4", **line_style(REFERENCE))
     correlation_axis(ax, "correlation", float(cube.correlation[-1]))
     ax.set(ylim=(0, 10), ylabel="the condition's sum")

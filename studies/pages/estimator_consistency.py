@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from studies.pages.common import PAPER
+from theorycheck.core.style import REFERENCE, TRUTH
 from theorycheck.report import (
     SEED_BAND,
     Chart,
@@ -73,7 +74,7 @@ def against_bandwidth(cube: Dataset) -> Section:
             limit = float(runs.limit.sel(estimator=name).mean())
             ax.axhline(limit, color=colour(_key(name)), linestyle=":", linewidth=1)
         truth = float(runs.truth.sel(estimator="median").mean())
-        ax.axhline(truth, label="True CS", color=colour("truth"))
+        ax.axhline(truth, label="True CS", color=TRUTH.color)
         ax.set(xscale="log", xlabel="rows", ylabel="CS (nats)")
 
     return Section(
@@ -163,9 +164,9 @@ def against_dimension(cube: Dataset) -> Section:
         for name in ("sigma_1", "median", "shrinking", "ksg"):
             _draw(ax, runs.estimate, name)
         truths = runs.truth.mean(["seed", "latent_dims"])
-        ax.axhline(truths.sel(estimator="median"), color=colour("truth"), label="True CS")
+        ax.axhline(truths.sel(estimator="median"), color=TRUTH.color, label="True CS")
         label = "True mutual information, which KSG aims at"
-        ax.axhline(truths.sel(estimator="ksg"), label=label, **line_style("reference"))
+        ax.axhline(truths.sel(estimator="ksg"), label=label, **line_style(REFERENCE))
         ax.set(xscale="log", xlabel="dimensions of z", ylabel="estimate (nats)")
 
     return Section(

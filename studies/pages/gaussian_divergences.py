@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from studies.pages.common import ERROR_TERMS, PAPER, bound_label, correlation_axis
 from theorycheck.bounds import BOUNDS
+from theorycheck.core.style import SKY, Style
+from theorycheck.divergences.catalogue import CS, KL, TV
 from theorycheck.report import Chart, Panel, Section, Table, draw_line, number, span
 from theorycheck.sweep import Variable
 
@@ -40,6 +42,16 @@ _EQUAL = {"mean_shift": 0.0, "scale": 1.0, "correlation": 0.0, "pairs": 1}
 _ROUNDING = 1e-9
 
 
+def answer(cube: Dataset) -> str:
+    ratio = (cube.cs / cube.kl).where(cube.tv > 0)
+    above = int((ratio > 1 + _ROUNDING).sum())
+    return (
+        f"{'Not always' if above else 'Yes'}: CS is {span(ratio.sel(mean_shift=0, scale=1))} times "
+        f"KL when two Gaussians differ only by a correlation, and up to {number(ratio.max(), 2)} "
+        "times KL otherwise."
+    )
+
+
 def divergences(cube: Dataset) -> Section:
     differing = cube.where(cube.tv > 0)
     ratio = differing.cs / differing.kl
@@ -47,8 +59,8 @@ def divergences(cube: Dataset) -> Section:
     joints = ratio.sel(mean_shift=0, scale=1)
 
     def draw(ax: Axes, line: Dataset) -> None:
-        for name in ("kl", "cs", "tv"):
-            draw_line(ax, line[name], name, name.upper())
+        for divergence in (KL, CS, TV):
+            draw_line(ax, line[divergence.name], divergence.style, divergence.title)
         ax.set_ylabel("divergence (CS and KL in nats)")
 
     return Section(
@@ -128,24 +140,24 @@ def figure_5(cube: Dataset) -> Section:
     ratio = (line.cs / line.kl).where(line.kl > 0).round(9)
 
     def draw(ax: Axes, half: bool) -> None:
-        draw_line(ax, line.kl, "kl", "KL", linewidth=4)
+        draw_line(ax, line.kl, KL.style, KL.title, linewidth=4)
         if half:
-            draw_line(ax, line.cs / 2, "half_cs", "CS / 2")
+            draw_line(ax, line.cs / 2, Style(SKY, "--", "v"), "CS / 2")
         else:
-            draw_line(ax, line.cs, "cs", "CS")
+            draw_line(ax, line.cs, CS.style, CS.title)
         ax.set(xlabel="mean shift (standard deviations)", ylabel="divergence (nats)")
 
-    answer = (
+    finding = (
         f"For a shift of the mean, CS/KL is {span(ratio)} under the paper's definition (Eq. 12), "
         f"and {span(ratio / 2)} in the half convention"
     )
     return Section(
         "The paper's Figure 5",
-        findings=f"The paper's Figure 5 shows CS below KL as a mean shifts. {answer}.",
+        findings=f"The paper's Figure 5 shows CS below KL as a mean shifts. {finding}.",
         charts=[
             Chart(
                 "figure_5",
-                answer,
+                finding,
                 [
                     Panel("CS as the paper defines it", partial(draw, half=False)),
                     Panel("CS in the half convention", partial(draw, half=True)),

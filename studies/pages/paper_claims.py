@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from studies.pages.common import DIVERGENCE_TERMS, ERROR_TERMS, PAPER
+from theorycheck.divergences.catalogue import CS, TV
 from theorycheck.report import (
     Chart,
     Panel,
@@ -124,6 +125,16 @@ def overall(stated: list[Outcome]) -> str:
     return f"not refuted, but {'untested' if UNTESTED in kinds else 'vacuous'} in part"
 
 
+def answer(cube: Dataset) -> str:
+    found = [overall(stated) for _, stated, _ in _claims(cube)]
+    empty = sum("vacuous" in verdict for verdict in found)
+    return (
+        f"Of {len(found)} claims, {found.count(HOLDS)} survive the search, {empty} survive but "
+        f"allow any error where they apply, {found.count(MIXED)} depend on how they are read, "
+        f"{found.count(UNSTATED)} cannot be computed, and {found.count(REFUTED)} are refuted."
+    )
+
+
 def verdicts(cube: Dataset) -> Section:
     rows, titles = [], dict[str, list[str]]()
     conventions, broken = [], []
@@ -193,7 +204,7 @@ def pehe(cube: Dataset) -> Section:
     total = int(models.pehe.isel(outcome_scale=0).count())
     paper = (models.pehe > models.pehe_paper_bound).sum(["seed", "model", "confounding"])
     corrected = int((models.pehe > models.pehe_corrected_bound).sum())
-    answer = (
+    finding = (
         f"Eq. 21 fails for {int(paper[0])} of {total} trained models, and for {int(paper[-1])} "
         f"with the outcome multiplied by {int(paper.outcome_scale[-1])}; the corrected bound fails "
         f"{corrected} times"
@@ -201,7 +212,7 @@ def pehe(cube: Dataset) -> Section:
 
     def draw(ax: Axes, scale: int) -> None:
         runs = models.sel(outcome_scale=scale)
-        styles: dict[str, Any] = {"Eq. 21": "cs_paper", "Corrected bound": "total_variation"}
+        styles = {"Eq. 21": CS.style, "Corrected bound": TV.style}
         for (label, key), name in zip(styles.items(), names[1:], strict=True):
             ratio = runs[name] / runs.pehe
             draw_line(ax, ratio.median(["seed", "model"]), key, label)
@@ -217,8 +228,8 @@ def pehe(cube: Dataset) -> Section:
     caption = "Lines are medians over the models, and bands their whole range."
     return Section(
         "The PEHE bound on trained models",
-        findings=f"{answer}.",
-        charts=[Chart("pehe", answer, panels, caption, share_y=True)],
+        findings=f"{finding}.",
+        charts=[Chart("pehe", finding, panels, caption, share_y=True)],
         method="A network with the identity encoder is trained on 500 rows of the nonlinear "
         "scenario of the study bound_tightness. PEHE between the doses 0.25 and 0.75, and every "
         "term of both bounds, is computed on 10,000 fresh units from the known assignment. C is "
@@ -233,7 +244,7 @@ def theorem_2(cube: Dataset) -> Section:
     implied = gap / rate
     slopes = np.polyfit(np.log(runs.rows), np.log(gap.transpose("rows", "gain")), 1)[0]
     change = (gap.isel(gain=-1) / gap.isel(gain=0)).mean()
-    answer = (
+    finding = (
         f"The generalisation gap falls like n to the power {span(slopes)}, but the constant B that "
         f"it implies runs from {span(implied)}"
     )
@@ -258,12 +269,12 @@ def theorem_2(cube: Dataset) -> Section:
         "Theorem 2 and Eq. 22, with a noisy encoder",
         findings=f"For Theorem 2, I(x; z) was raised from {span(runs.information)} nats, which "
         f"multiplied the generalisation gap, true minus training error, by {number(change, 2)}. "
-        f"{answer}. This does not contradict the "
+        f"{finding}. This does not contradict the "
         "theorem, whose term δ/√n can carry the gap.",
         charts=[
             Chart(
                 "theorem_2",
-                answer,
+                finding,
                 [Panel("The gap against the rate", draw_gap), Panel("Their ratio", draw_constant)],
                 "The gap shown is the 95th percentile over training sets. "
                 "Along each line only the encoder's noise changes. If the rate explained the gap, "

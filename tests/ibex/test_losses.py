@@ -45,3 +45,30 @@ def test_a_collapsed_z_has_no_dependence_and_finite_gradients():
 def test_the_bottleneck_has_both_terms():
     z = torch.tensor([[3.0, 1], [3, -1], [-3, 1], [-3, -1]], dtype=torch.float64)
     assert bottleneck(z, 0.5).item() == approx(6 + 2 + 0.5 * np.log((9 + RIDGE) * (1 + RIDGE)))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("scale", [1, 10, 1e3, 1e4, 1e12])
+def test_low_precision_gives_the_value_at_any_scale(scale, dtype):
+    z, t = (part[0] for part in dependent_sample())
+    z, t = (z * scale).to(dtype).requires_grad_(), t.to(dtype)
+    with torch.autocast("cpu"):
+        loss = cs_dependence(z, t)
+    loss.backward()
+    assert loss.item() == approx(tc.cs_dependence(z, t, (1, 1)).value, abs=1e-4)
+    assert z.grad.isfinite().all()
+
+
+def test_gradients_are_right_beside_a_far_outlier():
+    z, t = dependent_sample(rows=8)
+    z[:, 0] = 1e6
+    assert torch.autograd.gradcheck(cs_dependence, (z.requires_grad_(), t.requires_grad_()))
+
+
+@pytest.mark.parametrize("term", [cs_dependence, whitened_cs_dependence])
+def test_a_vector_is_one_column_and_other_rows_are_refused(term):
+    z, t = dependent_sample()
+    doses = t[0, :, 0].round()
+    assert term(z[0], doses.long()).item() == approx(term(z[0], doses[:, None]).item(), abs=1e-5)
+    with pytest.raises(ValueError, match="same rows"):
+        term(z[0], doses[:-1])

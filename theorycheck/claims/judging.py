@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from theorycheck.divergences.catalogue import DIVERGENCES
+
 Claim = Callable[[Any], tuple[float, float]]
 Precondition = Callable[[Any], bool]
 
@@ -18,7 +20,7 @@ RELATIVE_ERROR = 1e-9
 ABSOLUTE_ERROR = 1e-13
 # For a claim that computes from a law's parts or methods: the root of that error, near enough.
 _UNTRACED_ERROR = 1e-6
-_DOMAINS = {"tv": (0.0, 1.0)}
+_DOMAINS = {name: (0.0, divergence.largest) for name, divergence in DIVERGENCES.items()}
 
 
 class Judgement(NamedTuple):

@@ -36,6 +36,7 @@ class Study:
         title, introduction, glossary: The report's question, its background and its terms.
         answer: Makes the sentence that the report opens with from the cube. Without it, the first
             chart's title stands there.
+        program: How a user starts the study. By default, by running the file of `measure`.
     """
 
     name: str
@@ -52,11 +53,13 @@ class Study:
     introduction: Sequence[str] = ()
     glossary: Mapping[str, str] = field(default_factory=dict)
     answer: Callable[["Dataset"], str] | None = None
+    program: str = ""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[\w-]+", self.name):
             raise ValueError(f"name must consist of letters, digits, _ and -, not {self.name!r}")
         object.__setattr__(self, "axes", checked_axes(self.axes))
+        object.__setattr__(self, "program", self.program or _program_of(self.measure))
         for name in ("paired", "introduction"):
             if isinstance(getattr(self, name), str):
                 object.__setattr__(self, name, [getattr(self, name)])
@@ -115,14 +118,6 @@ class Study:
 
         sys.exit(run_study_command(self, arguments))
 
-    @property
-    def program(self) -> str:
-        """How a user starts this study, or "" if that is not known."""
-        scope = getattr(self.measure, "__globals__", {})
-        if scope.get("__spec__") is not None:
-            return f"python -m {scope['__spec__'].name}"
-        return f"python {Path(scope['__file__']).name}" if "__file__" in scope else ""
-
     def _plan(self, quick: bool, seeds: int | None, options: dict[str, Any]) -> Plan:
         given = {name: value for name, value in options.items() if value is not None}
         if given and self.options is None:
@@ -141,6 +136,13 @@ class Study:
         # A misnamed argument stops the run, rather than every cell.
         measurement.arguments({name: values[0] for name, values in axes.items()})
         return Plan(self.name, axes, measurement, self.variables, command, Path("reports", folder))
+
+
+def _program_of(measure: Callable[..., Any]) -> str:
+    scope = getattr(measure, "__globals__", {})
+    if scope.get("__spec__") is not None:
+        return f"python -m {scope['__spec__'].name}"
+    return f"python {Path(scope['__file__']).name}" if "__file__" in scope else ""
 
 
 def _option_words(options: Mapping[str, Any]) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 from theorycheck.core.arrays import FloatArray
 from theorycheck.core.results import Estimate
 from theorycheck.core.threads import ordered_sum
+from theorycheck.divergences.estimators.copies import without_copies
 from theorycheck.divergences.estimators.gram import Gram, blocks
 from theorycheck.divergences.estimators.low_rank import low_rank_cs
 from theorycheck.divergences.estimators.scaling import (
@@ -104,27 +105,34 @@ def cs_dependence(
     >>> round(cs_dependence([0, 0, 1, 1], [0, 0, 1, 1], bandwidth=(0.01, 0.01)).value, 4)  # log 2
     0.6931
     """
-    grams = gram_matrices(z, t, bandwidth)
+    grams, note = _prepared(z, t, bandwidth, diagonal)
     if grams is None:
         return Estimate("cs_dependence", 0.0, _CONSTANT)
     if diagonal and len(grams[0]) > _LOW_RANK_FROM and (found := low_rank_cs(*grams)):
         value, error = found
         shortcut = f" Low-rank factors changed it by at most {error:.1e}."
-        return Estimate("cs_dependence", max(value, 0.0), _note(bandwidth) + shortcut, error)
+        return Estimate("cs_dependence", max(value, 0.0), note + shortcut, error)
     densities = kernel_densities(*grams, diagonal)
     if not densities.joint.any():
         raise ValueError("bandwidth is too small for diagonal=False: no two rows are within reach")
     value = max(densities.cs, 0.0) if diagonal else densities.cs
-    return Estimate("cs_dependence", value, _note(bandwidth))
+    return Estimate("cs_dependence", value, note)
 
 
 def kl_dependence(z: Any, t: Any, bandwidth: Bandwidth = "median") -> Estimate:
     """The mean of log p(z, t)/(p(z)·p(t)) over the rows, from the kernels of `cs_dependence`."""
-    grams = gram_matrices(z, t, bandwidth)
+    grams, note = _prepared(z, t, bandwidth)
     if grams is None:
         return Estimate("kl_dependence", 0.0, _CONSTANT)
-    return Estimate("kl_dependence", max(kernel_densities(*grams).kl, 0.0), _note(bandwidth))
+    return Estimate("kl_dependence", max(kernel_densities(*grams).kl, 0.0), note)
 
 
-def _note(bandwidth: Bandwidth) -> str:
-    return _CONSISTENT if isinstance(bandwidth, str) and bandwidth == "shrinking" else _SMOOTHED
+def _prepared(
+    z: Any, t: Any, bandwidth: Bandwidth, diagonal: bool = True
+) -> tuple[tuple[Gram, Gram] | None, str]:
+    """K and Q, and the note on what they estimate."""
+    is_shrinking, copies = isinstance(bandwidth, str) and bandwidth == "shrinking", ""
+    # The plain formula depends on the rows' shares alone. These two also count them.
+    if is_shrinking or not diagonal:
+        z, t, copies = without_copies(*paired_samples(z, t))
+    return gram_matrices(z, t, bandwidth), (_CONSISTENT if is_shrinking else _SMOOTHED) + copies

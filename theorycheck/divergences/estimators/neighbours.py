@@ -8,6 +8,7 @@ from scipy.special import digamma
 
 from theorycheck.core.arrays import FloatArray, IntArray, as_count
 from theorycheck.core.results import Estimate
+from theorycheck.divergences.estimators.copies import without_copies
 from theorycheck.divergences.estimators.scaling import is_constant, paired_samples, robustly_scaled
 
 _JITTER = 1e-10
@@ -24,7 +25,7 @@ def mutual_information(z: Any, t: Any, neighbours: int = 3, seed: int = 0) -> Es
     """
     neighbours = as_count(neighbours, "neighbours")
     rng = np.random.default_rng(as_count(seed, "seed", 0))
-    z, t = paired_samples(z, t, minimum=max(3, neighbours + 1))
+    z, t, _ = without_copies(*paired_samples(z, t, minimum=max(3, neighbours + 1)))
     if is_constant(z) or is_constant(t):
         return Estimate("mutual_information", 0.0, "z or t is constant, so there is no dependence.")
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from theorycheck.core.arrays import FloatArray, IntArray, as_count
 from theorycheck.core.results import PermutationTest
+from theorycheck.divergences.estimators.copies import without_copies
 from theorycheck.divergences.estimators.gram import Gram, upper_tiles
 from theorycheck.divergences.estimators.kernel import gram_matrices, kernel_densities
-from theorycheck.divergences.estimators.scaling import Bandwidth
+from theorycheck.divergences.estimators.scaling import Bandwidth, paired_samples
 
 _MAX_RANK = 256  # about where a factor stops being cheaper than the kernel itself
 _BATCH_VALUES = 4_000_000
@@ -29,6 +30,7 @@ def independence_test(
     """
     permutations = as_count(permutations, "permutations")
     rng = np.random.default_rng(as_count(seed, "seed", 0))
+    z, t, _ = without_copies(*paired_samples(z, t))
     grams = gram_matrices(z, t, bandwidth)
     if grams is None:
         return PermutationTest(0.0, 1.0, permutations)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.core.arrays import FloatArray, as_count, as_floats
+from theorycheck.divergences.catalogue import JointLaw
 from theorycheck.divergences.gaussian.contour import whitened_total_variation
 from theorycheck.divergences.gaussian.law import (
     Gaussian,
@@ -14,16 +15,17 @@ from theorycheck.divergences.gaussian.law import (
     checked_cholesky,
     frozen_covariance,
 )
+from theorycheck.divergences.gaussian.transport import wasserstein
 from theorycheck.divergences.gaussian.whitening import WhitenedPair
 
 _CACHED_VALUES = 200_000  # a stack is factorised in parts that fit the processor's cache
 
 
-class JointGaussian:
+class JointGaussian(JointLaw):
     """A centred Gaussian law of (z, t), in which t is the last `treatment_dims` columns.
 
     `cov` may be a stack of shape (..., d, d). Each divergence is then an array of shape (...),
-    and otherwise a float. All depend on the canonical correlations ρ of z and t alone.
+    and otherwise a float. All but `wasserstein` depend only on the canonical correlations ρ.
 
     >>> joint = JointGaussian([[1.0, 0.8], [0.8, 1.0]])
     >>> print(f"{joint.cs:.4f} {joint.kl:.4f} {joint.tv:.4f}")
@@ -84,6 +86,16 @@ class JointGaussian:
         """The total variation distance between the joint and the product."""
         return np.apply_along_axis(_total_variation, -1, self._root_odds)[()]
 
+    @cached_property
+    def wasserstein(self) -> Any:
+        """The Wasserstein-2 distance between the joint and the product, in the units of `cov`."""
+        stack = self.cov.reshape(-1, *self.cov.shape[-2:])
+        each = [wasserstein(*JointGaussian(cov, self.treatment_dims).laws()) for cov in stack]
+        return np.reshape(each, self.cov.shape[:-2])[()]
+
+    def log_moment(self, s: float) -> Any:
+        return _whitened(self._root_odds).log_moment(s)
+
     def smoothed(self, z_bandwidth: float, t_bandwidth: float) -> Self:
         """The law whose CS divergence Eq. 26 tends to at fixed bandwidths: Σ + (σ²/2)·I."""
         widths = np.repeat([z_bandwidth, t_bandwidth], [self.latent_dims, self.treatment_dims])
@@ -116,8 +128,12 @@ def _root_odds(covariances: FloatArray, split: int) -> np.ndarray:
 
 
 def _total_variation(root_odds: FloatArray) -> float:
+    return whitened_total_variation(_whitened(root_odds))
+
+
+def _whitened(root_odds: FloatArray) -> WhitenedPair:
     """Each canonical pair has the variance ratios 1 + ρ and 1 − ρ = (1 − ρ²)/(1 + ρ)."""
     rho = root_odds / np.hypot(1, root_odds)
-    log_ratio = np.append(np.log1p(rho), -np.log1p(root_odds**2) - np.log1p(rho))
-    excess = np.append(rho, -rho)
-    return whitened_total_variation(WhitenedPair(np.zeros_like(excess), excess, log_ratio))
+    log_ratio = np.append(np.log1p(rho), -np.log1p(root_odds**2) - np.log1p(rho), axis=-1)
+    excess = np.append(rho, -rho, axis=-1)
+    return WhitenedPair(np.zeros_like(excess), excess, log_ratio)

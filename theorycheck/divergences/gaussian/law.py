@@ -78,3 +78,11 @@ class Gaussian:
 
     def __repr__(self) -> str:
         return f"Gaussian({self.mean.tolist()}, {self.cov.tolist()})"
+
+
+def check_pair(p: Gaussian, q: Gaussian) -> None:
+    for name, law in (("p", p), ("q", q)):
+        if not isinstance(law, Gaussian):
+            raise ValueError(f"{name} must be a Gaussian, not {type(law).__name__}")
+    if p.dims != q.dims:
+        raise ValueError(f"p and q must have the same dimension, not {p.dims} and {q.dims}")

@@ -1,13 +1,14 @@
 """Any two Gaussians, in the coordinates where q = N(0, I) and p = N(m, diag λ)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dgejsv
 
 from theorycheck.core.arrays import FloatArray
-from theorycheck.divergences.gaussian.law import Gaussian
+from theorycheck.divergences.gaussian.law import Gaussian, check_pair
+from theorycheck.divergences.moments import exp_remainder, is_near
 
 
 class WhitenedPair(NamedTuple):
@@ -17,14 +18,21 @@ class WhitenedPair(NamedTuple):
     excess: FloatArray
     log_ratio: FloatArray
 
+    def log_moment(self, s: float) -> Any:
+        """log ∫ pˢ·q¹⁻ˢ = ½ Σ [(1 − s)·log λ − log a − s(1 − s)·m²/a], with a = s + (1 − s)·λ."""
+        shift, excess, u = self
+        rest = 1 - s
+        a = np.where(np.abs(excess) < 0.5, 1 + rest * excess, s + rest * np.exp(u))
+        with np.errstate(all="ignore"):
+            near = -np.log1p(s * exp_remainder(-rest * u) + rest * exp_remainder(s * u))
+            far = rest * u - np.where(np.abs(a - 1) < 0.5, np.log1p(rest * excess), np.log(a))
+            terms = np.where(is_near(u, s), near, far) - s * rest * shift**2 / a
+        return np.where(a > 0, terms / 2, np.inf).sum(axis=-1)
+
 
 def whiten(p: Gaussian, q: Gaussian) -> WhitenedPair:
     """Diagonalise both covariances, keeping relative accuracy for close and for distant laws."""
-    for name, law in (("p", p), ("q", q)):
-        if not isinstance(law, Gaussian):
-            raise ValueError(f"{name} must be a Gaussian, not {type(law).__name__}")
-    if p.dims != q.dims:
-        raise ValueError(f"p and q must have the same dimension, not {p.dims} and {q.dims}")
+    check_pair(p, q)
 
     # In order of falling variance ratio, the quotient of the Cholesky factors is a well-conditioned
     # matrix with scaled columns, of which Jacobi's method resolves even tiny singular values.

@@ -7,14 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from theorycheck.core.arrays import FloatArray
+from theorycheck.divergences.catalogue import JointLaw
 from theorycheck.divergences.gaussian import JointGaussian
 
 
 @dataclass(frozen=True)
-class NoisyEncoder:
+class NoisyEncoder(JointLaw):
     """z = gains·x + noise, and t = loadings·x + noise, where x and the noises are standard normal.
 
-    `.cs`, `.kl` and `.tv` are those of (z, t) against independence, so `.kl` is I(z; t).
+    Its divergences are those of (z, t) against independence, so `.kl` is I(z; t).
     """
 
     gains: Sequence[float]
@@ -37,6 +38,13 @@ class NoisyEncoder:
     @property
     def tv(self) -> float:
         return float(self.joint.tv)
+
+    @property
+    def wasserstein(self) -> float:
+        return float(self.joint.wasserstein)
+
+    def log_moment(self, s: float) -> float:
+        return self.joint.log_moment(s)
 
     @property
     def information(self) -> float:

@@ -1,23 +1,28 @@
 """Two mixtures of Gaussians on the line."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr
 
 from theorycheck.core.arrays import FloatArray, as_floats
+from theorycheck.divergences.catalogue import Law
+from theorycheck.divergences.moments import moment_excess
 
 _EDGES = np.linspace(-10, 10, 17)  # panels of a component, in its standard deviations
 _COARSE, _FINE = (np.polynomial.legendre.leggauss(nodes) for nodes in (7, 16))
 _SAFETY = 10
+_MAX_HALVINGS, _TOLERANCE = 40, 1e-11
 
 
 @dataclass(frozen=True)
-class MixturePair:
+class MixturePair(Law):
     """Mixtures p and q. Each argument has two rows, for p and for q, and a column per component.
 
-    CS has a closed form. KL and TV come from quadrature, and `numerical_errors` holds their errors.
+    CS has a closed form, and the others come from quadrature. `numerical_errors` holds the errors
+    of those that may have fewer than nine digits.
     """
 
     weights: Sequence[Sequence[float]]
@@ -63,7 +68,58 @@ class MixturePair:
 
     @property
     def numerical_errors(self) -> dict[str, float]:
-        return dict(zip(("kl", "tv"), self._integrals[1].tolist(), strict=True))
+        errors = dict(zip(("kl", "tv"), self._integrals[1].tolist(), strict=True))
+        return errors | ({"wasserstein": self._transport[1]} if "_transport" in vars(self) else {})
+
+    @property
+    def wasserstein(self) -> float:
+        return self._transport[0]
+
+    def log_moment(self, s: float) -> float:
+        _, means, scales = self._components
+        # Each pair of components makes pˢ·q¹⁻ˢ a Gaussian, which may lie far from both.
+        pulls = np.array([[s], [1 - s]]) / scales**2
+        if pulls[0, scales[0].argmax()] + pulls[1, scales[1].argmax()] <= 0:
+            return np.inf
+        precisions, moments = np.add.outer(*pulls), np.add.outer(*(pulls * means))
+        proper = precisions > 0
+        tilted = _edges(moments[proper] / precisions[proper], precisions[proper] ** -0.5)
+        edges = np.union1d(_edges(means, scales), tilted)
+
+        def log_integrand(u: FloatArray) -> FloatArray:
+            return np.tensordot([s, 1 - s], self.log_densities(u), 1)
+
+        def log_excess(u: FloatArray) -> FloatArray:
+            log_p, log_q = self.log_densities(u)
+            return np.log(np.abs(moment_excess(log_p, log_q, log_p - log_q, s)) + 1e-300)
+
+        plain = _log_integral(log_integrand, edges)
+        if abs(plain) > 0.01:
+            return plain
+        return np.log1p(np.sign(s * (s - 1)) * np.exp(_log_integral(log_excess, edges, -50)))
+
+    @cached_property
+    def _transport(self) -> tuple[float, float]:
+        """√∫ (F⁻¹ − G⁻¹)² over the levels in (0, 1), and its error."""
+        log_weights, means, scales = (part[..., None] for part in self._components)
+
+        def cdfs(u: FloatArray) -> FloatArray:
+            return (np.exp(log_weights) * ndtr((u[:, None] - means) / scales)).sum(axis=1)
+
+        edges = np.unique(means + scales * np.linspace(-9, 9, 25))
+        at_edges = np.maximum.accumulate(cdfs(np.array([edges, edges])), axis=1)
+        levels, values = np.unique(at_edges), []
+        for nodes, weights in (_COARSE, _FINE):
+            wanted = _nodes(levels, nodes).ravel()
+            above = np.clip([row.searchsorted(wanted) for row in at_edges], 1, len(edges) - 1)
+            low, high = edges[above - 1], edges[above]
+            for _ in range(_MAX_HALVINGS):
+                middle = (low + high) / 2
+                is_below = cdfs(middle) < wanted
+                low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
+            squares = ((low[0] - low[1]) ** 2).reshape(-1, len(nodes))
+            values.append(float(np.sqrt(squares @ weights @ np.diff(levels) / 2)))
+        return values[1], _SAFETY * abs(values[1] - values[0]) + _TOLERANCE * np.ptp(edges)
 
     def log_densities(self, u: FloatArray) -> FloatArray:
         """log p and log q, along the first axis."""
@@ -75,7 +131,7 @@ class MixturePair:
     def _integrals(self) -> tuple[FloatArray, FloatArray]:
         """KL and TV, and their errors from the disagreement of two rules on each panel."""
         _, means, scales = self._components
-        edges = np.unique(means[..., None] + scales[..., None] * _EDGES)
+        edges = _edges(means, scales)
         edges = np.union1d(edges, self._crossings(_nodes(edges, _COARSE[0]).ravel()))
         coarse, fine = (self._by_panel(edges, *rule) for rule in (_COARSE, _FINE))
         return fine.sum(axis=1), _SAFETY * np.abs(fine - coarse).sum(axis=1)
@@ -103,3 +159,33 @@ def _log_normal(u: FloatArray, mean: FloatArray, scale: FloatArray) -> FloatArra
 
 def _nodes(edges: FloatArray, nodes: FloatArray) -> FloatArray:
     return edges[:-1, None] + np.diff(edges)[:, None] * (1 + nodes) / 2
+
+
+def _edges(means: FloatArray, scales: FloatArray) -> FloatArray:
+    return np.unique(means[..., None] + scales[..., None] * _EDGES)
+
+
+def _log_integral(
+    log_integrand: Callable[[FloatArray], FloatArray], edges: FloatArray, floor: float = -np.inf
+) -> float:
+    """Halve each panel until two rules agree on it, or it holds less than exp(`floor`)."""
+    starts, widths, settled = edges[:-1], np.diff(edges), -np.inf
+    for _ in range(_MAX_HALVINGS):
+        coarse, fine = (
+            log_integrand(starts[:, None] + np.outer(widths, (1 + nodes) / 2))
+            + np.log(np.outer(widths, weights / 2))
+            for nodes, weights in (_COARSE, _FINE)
+        )
+        # A peak narrower than the gaps between nodes shows at a panel's ends, or in its neighbours.
+        ends = log_integrand(np.array([starts, starts + widths])).max(axis=0) + np.log(widths)
+        coarse, fine = np.logaddexp.reduce(coarse, axis=1), np.logaddexp.reduce(fine, axis=1)
+        total = np.logaddexp(settled, np.logaddexp.reduce(fine))
+        error = np.abs(np.exp(np.minimum(coarse - total, 0)) - np.exp(fine - total))
+        rough = (error > 1e-7 * (1 + 1e-6 * abs(total))) | (ends > np.maximum(fine + 5, total - 30))
+        rough &= np.maximum(fine, ends) > floor
+        if not rough.any():
+            break
+        settled = np.logaddexp(settled, np.logaddexp.reduce(fine[~rough]))
+        widths = np.tile(widths[rough] / 2, 2)
+        starts = np.tile(starts[rough], 2) + widths * np.repeat([0, 1], rough.sum())
+    return total

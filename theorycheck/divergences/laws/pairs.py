@@ -6,14 +6,23 @@ from functools import cached_property
 
 import numpy as np
 
-from theorycheck.divergences.gaussian import Gaussian, cs_divergence, kl_divergence, total_variation
+from theorycheck.divergences.catalogue import Law
+from theorycheck.divergences.gaussian import (
+    Gaussian,
+    cs_divergence,
+    kl_divergence,
+    total_variation,
+    wasserstein,
+)
+from theorycheck.divergences.gaussian.whitening import WhitenedPair
 
 
 @dataclass(frozen=True)
-class GaussianPair:
+class GaussianPair(Law):
     """p = N(shift, diag variance) against q = N(0, I).
 
     Every pair of Gaussians takes this form under an affine map, which changes no divergence.
+    It does change `wasserstein`, which is a distance in the data's units.
     """
 
     shift: Sequence[float]
@@ -40,8 +49,9 @@ class GaussianPair:
         return total_variation(self.p, self.q)
 
     @cached_property
-    def bhattacharyya(self) -> float:
-        """−log ∫√(pq)."""
-        shift, variance = np.array(self.shift), np.array(self.variance)
-        spread = np.log1p(np.sinh(np.log(variance) / 2) ** 2)
-        return float((shift**2 / (1 + variance) + spread).sum() / 4)
+    def wasserstein(self) -> float:
+        return wasserstein(self.p, self.q)
+
+    def log_moment(self, s: float) -> float:
+        variance = np.diag(self.p.cov)
+        return WhitenedPair(self.p.mean, variance - 1, np.log(variance)).log_moment(s)

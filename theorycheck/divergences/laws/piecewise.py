@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.core.arrays import FloatArray, as_floats
+from theorycheck.divergences.catalogue import JointLaw
 from theorycheck.divergences.laws.histograms import HistogramPair
 
 
-class PiecewiseJoint(HistogramPair):
+class PiecewiseJoint(JointLaw, HistogramPair):
     """A law of (z, t) on the unit square, with a model's signed error on each cell.
 
     z is cut into cells, and t into two halves that stand for the treatments t₁ and t₂. The
@@ -46,6 +47,26 @@ class PiecewiseJoint(HistogramPair):
     def __repr__(self) -> str:
         masses, widths, errors = (part.tolist() for part in self._given)
         return f"PiecewiseJoint({masses=}, {widths=}, {errors=}, loss_cap={self.loss_cap})"
+
+    @property
+    def masses(self) -> FloatArray:
+        """The probability of each cell under p, as a flat array."""
+        return self._p.flatten()
+
+    @property
+    def product_masses(self) -> FloatArray:
+        """The same under q."""
+        return self._q.flatten()
+
+    @property
+    def losses(self) -> FloatArray:
+        """The squared error on each cell, in [0, C]."""
+        return self._given[2].ravel() ** 2 * self.loss_cap
+
+    @property
+    def loss_variance(self) -> float:
+        """The variance of the loss under p."""
+        return float(self.masses @ (self.losses - self.factual_error) ** 2)
 
     @property
     def factual_errors(self) -> FloatArray:

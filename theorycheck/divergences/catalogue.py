@@ -1,0 +1,136 @@
+"""Each divergence of a law p from a law q, once: its words, its line, and how a law offers it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from theorycheck.core.arrays import as_floats
+from theorycheck.core.style import BLACK, BLUE, GREEN, ORANGE, PURPLE, RED, SKY, Style
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """A divergence, which every law offers under its `name`.
+
+    Attributes:
+        largest: Its upper limit over all laws.
+        additive: For an f-divergence, the rising function of it that is ∫ q·f(p/q). None otherwise.
+
+    >>> from theorycheck import JointGaussian
+    >>> round(float(DIVERGENCES["kl"].of(JointGaussian.from_correlations([0.8]))), 4)
+    0.5108
+    """
+
+    name: str
+    title: str
+    formula: str
+    style: Style
+    units: str = "1"
+    largest: float = np.inf
+    additive: Callable[[Any], Any] | None = None
+
+    def of(self, law: Any) -> Any:
+        return getattr(law, self.name)
+
+
+TV = Divergence("tv", "TV", "½∫|p − q|", Style(GREEN, "-", "s"), largest=1, additive=np.positive)
+KL = Divergence("kl", "KL", "∫p·log(p/q)", Style(ORANGE, "-", "^"), "nats", additive=np.positive)
+CS = Divergence("cs", "CS", "−log[(∫pq)² / (∫p²·∫q²)]", Style(BLUE, "-", "D"), "nats")
+DIVERGENCES = {
+    divergence.name: divergence
+    for divergence in [
+        TV,
+        KL,
+        CS,
+        Divergence(
+            "hellinger",
+            "Hellinger",
+            "√(1 − ∫√(pq))",
+            Style(PURPLE, "-", "x"),
+            largest=1,
+            additive=np.square,
+        ),
+        Divergence(
+            "chi2",
+            "χ²",
+            "∫p²/q − 1, and for a joint law ∫q²/p − 1",
+            Style(RED, "-", "P"),
+            additive=np.positive,
+        ),
+        Divergence(
+            "neyman_chi2", "Neyman's χ²", "∫q²/p − 1", Style(RED, "--", "X"), additive=np.positive
+        ),
+        Divergence("bhattacharyya", "Bhattacharyya", "−log ∫√(pq)", Style(SKY, "-", "v"), "nats"),
+        Divergence(
+            "wasserstein", "Wasserstein-2", "√(least E‖u − v‖²)", Style(BLACK, "-."), "the data's"
+        ),
+    ]
+}
+
+
+class Law:
+    """A pair of laws p and q. Each divergence is computed when it is first read.
+
+    A subclass gives `tv`, `kl`, `cs` and `log_moment`, from which the others follow.
+    """
+
+    def log_moment(self, s: float) -> Any:
+        """log ∫ pˢ·q¹⁻ˢ, to a small relative error also near 0. It may be infinite."""
+        raise NotImplementedError
+
+    @property
+    def kl(self) -> Any:
+        raise NotImplementedError
+
+    @cached_property
+    def bhattacharyya(self) -> Any:
+        """−log ∫√(pq)."""
+        return abs(self.log_moment(0.5))
+
+    @cached_property
+    def hellinger(self) -> Any:
+        """H = √(1 − ∫√(pq)), which lies in [0, 1], so that H² ≤ TV ≤ √2·H."""
+        return np.sqrt(-np.expm1(-self.bhattacharyya))
+
+    @cached_property
+    def pearson_chi2(self) -> Any:
+        """χ²(p‖q) = ∫p²/q − 1."""
+        return _excess(self.log_moment(2.0))
+
+    @cached_property
+    def neyman_chi2(self) -> Any:
+        """χ²(q‖p) = ∫q²/p − 1, the variance under p of the weights w = q/p."""
+        return _excess(self.log_moment(-1.0))
+
+    @property
+    def chi2(self) -> Any:
+        """χ²(p‖q), in the direction of `kl`."""
+        return self.pearson_chi2
+
+    def renyi(self, order: float) -> Any:
+        """log(∫ pᵅ·q¹⁻ᵅ) / (α − 1) for an order α above 0. Order 1 is `kl`."""
+        order = as_order(order)
+        return self.kl if order == 1 else abs(self.log_moment(order) / (order - 1))
+
+
+class JointLaw(Law):
+    """A joint law p of (z, t), against the product q of its marginals."""
+
+    @property
+    def chi2(self) -> Any:
+        """E_p[w²] − 1 with w = q/p: the direction that bounds a counterfactual error."""
+        return self.neyman_chi2
+
+
+def as_order(order: Any) -> float:
+    if as_floats(order, "order").ndim or order <= 0:
+        raise ValueError(f"order must be one number above 0, not {order!r}")
+    return float(order)
+
+
+def _excess(log_moment: Any) -> Any:
+    with np.errstate(over="ignore"):
+        return np.expm1(abs(log_moment))

@@ -1,0 +1,62 @@
+"""Rows that are copies of one another, as after resampling, told apart from ties in coarse data.
+
+To an estimator a copy is a perfect neighbour, and so looks like dependence. But in discrete data
+the number of equal rows is the very signal. So rows count as copies only where z or t is so fine
+that its values would not recur by chance, and yet each that recurs keeps the same partner.
+"""
+
+import numpy as np
+
+from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
+
+_FEWEST_VALUES = 20  # fewer are the levels of a category
+_CHANCE = 1e-4
+_HEAP = 10  # a row this many times as common as most is a heap, such as dose 0 with response 0
+
+
+def without_copies(z: FloatArray, t: FloatArray) -> tuple[FloatArray, FloatArray, str]:
+    """The sample with each copied row once, and a sentence on that, which is "" if none was."""
+    if any(len(np.unique(sample[:, 0])) == len(sample) for sample in (z, t)):
+        return z, t, ""
+    of_z, of_t = labels(z), labels(t)
+    _, first, counts = np.unique(of_z * len(t) + of_t, return_index=True, return_counts=True)
+    if len(first) >= _FEWEST_VALUES:
+        counts //= np.gcd.reduce(counts)  # a table that was stacked on itself
+    copied = _is_copied(z[first], of_z[first], of_t[first], counts)
+    copied |= _is_copied(t[first], of_t[first], of_z[first], counts)
+    if copied.any():
+        # The other rows are thinned alike, so that heaps keep their share.
+        thinned = np.maximum(np.rint(counts / counts[copied].mean()), 1).astype(int)
+        counts = np.where(copied, 1, thinned)
+    if counts.sum() == len(z):
+        return z, t, ""
+    rows = np.sort(np.repeat(first, counts))
+    return z[rows], t[rows], f" {len(z) - len(rows):,} rows were left out as copies of others."
+
+
+def labels(sample: FloatArray) -> IntArray:
+    """A number for each row, which equal rows share."""
+    rows = np.ascontiguousarray(sample + 0.0)  # which turns −0 into 0
+    keys = rows if rows.shape[1] == 1 else rows.view(f"V{rows[0].nbytes}")
+    return np.unique(keys.ravel(), return_inverse=True)[1]
+
+
+def _is_copied(values: FloatArray, own: IntArray, partner: IntArray, counts: IntArray) -> BoolArray:
+    """For each distinct row, whether its value on this side shows all its repeats to be copies."""
+    repeats, is_faithful = np.bincount(own, counts), np.bincount(own) == 1
+    shares = np.bincount(partner, counts) / counts.sum()
+    # At most this is the chance that a value would meet one partner each time, under independence.
+    chances = np.where(repeats > 1, shares @ shares * shares.max() ** np.maximum(repeats - 2, 0), 1)
+    is_evident = (
+        len(repeats) >= _FEWEST_VALUES
+        and chances[is_faithful].prod() < _CHANCE
+        and (~is_faithful).sum() <= (1 - chances).sum() / 10
+        and _log_cells(values) > np.log(4 * len(repeats))
+    )
+    return is_evident & is_faithful[own] & (counts <= _HEAP * np.median(counts))
+
+
+def _log_cells(values: FloatArray) -> float:
+    """The logarithm of the number of values that the columns could take, at their resolution."""
+    gaps = [np.diff(np.unique(column)) for column in values.T]
+    return float(sum(np.log1p(len(gap) * np.median(gap) / gap.min()) for gap in gaps if len(gap)))
