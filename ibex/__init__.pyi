@@ -1,3 +1,3 @@
+from .loading import load as load
 from .model import IBEX as IBEX
 from .network import Architecture as Architecture
-from .state import load as load

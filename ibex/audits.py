@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from ibex.coding import TableCoding
-from ibex.ensemble import Ensemble
+from ibex.fitting.ensemble import Ensemble
 from theorycheck.auditing import Audit, audit_representation
 from theorycheck.auditing.folder import write_audit
 from theorycheck.auditing.page import GLOSSARY, audit_sections

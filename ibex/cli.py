@@ -130,7 +130,7 @@ def predict(
         raise ValueError(f"--out must name a .csv file, not {out}")
 
     from ibex.analysis.predictions import predictions
-    from ibex.state import load
+    from ibex.loading import load
     from theorycheck.core.files import write_text
     from theorycheck.report import csv_text
     from theorycheck.tables import open_table
@@ -178,7 +178,7 @@ def audit(
         Print JSON instead of text.
     """
     from ibex.analysis.files import read_for_audit
-    from ibex.state import load
+    from ibex.loading import load
     from theorycheck.auditing.folder import check_folder
     from theorycheck.tables import open_table
 

@@ -1,18 +1,19 @@
 """IBEX: a dose-response network with a Cauchy-Schwarz information bottleneck."""
 
 import math
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from ibex.estimator import Design, DoseResponseRegressor
+from ibex.fitting.selection import Options
+from ibex.fitting.settings import Training, as_options, as_weight
 from ibex.layers import Stack
 from ibex.network import ARCHITECTURES, Architecture, IbexNetwork, Penalties
-from ibex.selection import Options
-from ibex.settings import as_options, as_weight
 from ibex.training import Sizes
 
 
-class IBEX(DoseResponseRegressor):
+@dataclass(eq=False, repr=False, kw_only=True)
+class IBEX(Training, DoseResponseRegressor):
     """Individual dose-response curves from observational rows.
 
     One network is trained per fold, and their predictions are averaged. The encoder's form, its
@@ -21,6 +22,8 @@ class IBEX(DoseResponseRegressor):
     Args:
         treatment: The column or columns of doses. For an array, positions; by default the last.
         treatment_type: The column that says which treatment each dose is of.
+        lowest_dose, highest_dose: The covariates that hold each row's lowest and highest possible
+            dose, one for each dose column. No dose beyond them is supported or recommended.
         encoder: "linear", "deep", "paper" or an `Architecture`. A list is chosen from, and "auto"
             is ["linear", "deep"].
         cs_weight: The weight of Eq. 26. A list is chosen from, and "auto" is [0, 0.1].
@@ -57,57 +60,18 @@ class IBEX(DoseResponseRegressor):
     -3
     """
 
+    encoder: Any = "auto"
+    cs_weight: Any = "auto"
+    whiten: bool = True
+    bottleneck_weight: float = 1e-4
+    log_det_weight: float = 0.05
+    sparsity: Any = "auto"
+    attention: bool = True
+    spline: bool = True
+
+    _tag = "ibex"
     # When the penalty removes a confounder, the dose stands in for it on the held-out rows too.
     _risky_settings = ("cs_weight",)
-
-    def __init__(
-        self,
-        treatment: Any = None,
-        treatment_type: Any = None,
-        *,
-        encoder: Any = "auto",
-        cs_weight: Any = "auto",
-        whiten: bool = True,
-        bottleneck_weight: float = 1e-4,
-        log_det_weight: float = 0.05,
-        sparsity: Any = "auto",
-        attention: bool = True,
-        spline: bool = True,
-        folds: int = 5,
-        members: int | None = None,
-        steps: int | str = "auto",
-        epochs: int | None = None,
-        batch_size: int | str = "auto",
-        learning_rate: float = 0.01,
-        weight_decay: float = 0.01,
-        anneal: bool = True,
-        conditional_support: bool = True,
-        device: Any = "cpu",
-        random_state: Any = 0,
-        verbose: bool | None = None,
-    ) -> None:
-        self.treatment = treatment
-        self.treatment_type = treatment_type
-        self.encoder = encoder
-        self.cs_weight = cs_weight
-        self.whiten = whiten
-        self.bottleneck_weight = bottleneck_weight
-        self.log_det_weight = log_det_weight
-        self.sparsity = sparsity
-        self.attention = attention
-        self.spline = spline
-        self.folds = folds
-        self.members = members
-        self.steps = steps
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.anneal = anneal
-        self.conditional_support = conditional_support
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
 
     @classmethod
     def paper(cls, treatment: Any = None, treatment_type: Any = None, **changes: Any) -> Self:
@@ -145,18 +109,19 @@ class IBEX(DoseResponseRegressor):
         shape = shape if self.attention else replace(shape, attention_size=0)
         shape = shape if self.spline else replace(shape, spline_size=0)
         lasso_rate = math.sqrt(math.log(sizes.features) / rows)
-        weights = Penalties(
-            cs=chosen["cs_weight"],
-            bottleneck=as_weight(self.bottleneck_weight, "bottleneck_weight"),
-            log_det=as_weight(self.log_det_weight, "log_det_weight"),
-            sparsity=chosen["sparsity"] * lasso_rate,
-            whiten=bool(self.whiten),
-        )
-        return {"architecture": asdict(shape), "penalties": asdict(weights)}
+        weights = {
+            "cs": chosen["cs_weight"],
+            "bottleneck": as_weight(self.bottleneck_weight, "bottleneck_weight"),
+            "log_det": as_weight(self.log_det_weight, "log_det_weight"),
+            "sparsity": chosen["sparsity"] * lasso_rate,
+            "whiten": bool(self.whiten),
+        }
+        return {"architecture": asdict(shape), "penalties": weights}
 
     def _network(self, design: Design, stack: Stack, sizes: Sizes) -> IbexNetwork:
-        shape, weights = Architecture(**design["architecture"]), Penalties(**design["penalties"])
-        return IbexNetwork(stack, sizes, shape, weights)
+        tags = ("cs", "bottleneck", "log_det", "sparsity", "whiten")
+        weights = Penalties(*(design["penalties"][tag] for tag in tags))
+        return IbexNetwork(stack, sizes, Architecture(**design["architecture"]), weights)
 
 
 def _architecture(encoder: Any) -> Architecture:

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -13,44 +13,64 @@ from safetensors.numpy import save
 
 from theorycheck.core.files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "model.safetensors"
-Groups = dict[str, dict[str, np.ndarray]]
 
 
-def write_model(path: Path, description: dict[str, Any], groups: Groups) -> None:
-    """Write atomically. In a folder that exists, the file takes the usual name."""
-    header = json.dumps({"format_version": FORMAT_VERSION, **description}, default=_as_plain)
-    contiguous = {
-        f"{group}/{name}": np.array(array, order="C")
-        for group, arrays in groups.items()
-        for name, array in arrays.items()
-    }
-    with replacing(_file(path)) as scratch:
-        scratch.write_bytes(save(contiguous, metadata={"ibex": header}))
+class Stored(NamedTuple):
+    """A model's description, and its arrays by group and name. Every key is a fixed tag."""
 
+    description: dict[str, Any]
+    arrays: dict[str, dict[str, np.ndarray]]
 
-def read_model(path: Path) -> tuple[dict[str, Any], Groups]:
-    """The description and arrays in a model file, or in a folder that `ibex fit` wrote."""
-    path = _file(path)
-    if not path.is_file():
-        raise FileNotFoundError(f"there is no model file at {path}")
-    try:
-        with safe_open(path, framework="numpy") as stored:
-            description = json.loads((stored.metadata() or {})["ibex"])
-            newer = description["format_version"] > FORMAT_VERSION
-            groups: Groups = defaultdict(dict)
-            for key in stored.keys():  # noqa: SIM118 (it is not a mapping)
-                group, name = key.split("/", 1)
-                groups[group][name] = stored.get_tensor(key)
-    except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} is truncated, damaged or not an ibex model ({error})") from None
-    if newer:
-        raise ValueError(
-            f"{path} has format version {description['format_version']}, which is newer than this "
-            f"release reads ({FORMAT_VERSION}). Upgrade theorycheck to open it."
+    def write(self, path: Path) -> None:
+        """Write atomically. In a folder that exists, the file takes the usual name."""
+        header = json.dumps(
+            {"format_version": FORMAT_VERSION, **self.description}, default=_as_plain
         )
-    return description, groups
+        contiguous = {
+            f"{group}/{name}": np.array(array, order="C")
+            for group, arrays in self.arrays.items()
+            for name, array in arrays.items()
+        }
+        with replacing(_file(path)) as scratch:
+            scratch.write_bytes(save(contiguous, metadata={"ibex": header}))
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """From a model file of any format so far, or from a folder that `ibex fit` wrote."""
+        path = _file(path)
+        if not path.is_file():
+            raise FileNotFoundError(f"there is no model file at {path}")
+        try:
+            with safe_open(path, framework="numpy") as stored:
+                description = json.loads((stored.metadata() or {})["ibex"])
+                version = int(description["format_version"])
+                arrays: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+                for key in stored.keys():  # noqa: SIM118 (it is not a mapping)
+                    group, name = key.split("/", 1)
+                    arrays[group][name] = stored.get_tensor(key)
+        except (SafetensorError, KeyError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"{path} is truncated, damaged or not an ibex model ({error})"
+            ) from None
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"{path} has format version {version}, which is newer than this release reads "
+                f"({FORMAT_VERSION}). Upgrade theorycheck to open it."
+            )
+        return cls(_from_format_1(description) if version == 1 else description, arrays)
+
+
+def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
+    """It named a method by its class, and neither held outcomes in range nor hid rare types."""
+    coding, method = old["coding"], old["method"]
+    return old | {
+        "method": method if "." in method else method.lower(),
+        "coding": coding | {"treatments": coding["treatments"] | {"rare": []}},
+        "outcome_range": ["-inf", "inf"],
+        "reading": {},
+    }
 
 
 def _file(path: Path) -> Path:

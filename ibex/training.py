@@ -2,9 +2,9 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,19 @@ class Sizes(NamedTuple):
 
 class Network(nn.Module):
     """What training and prediction need of a method. Tensors are (member, row, ...)."""
+
+    # A file keeps each layer under the first name that its attribute had. A rename goes here.
+    tags: ClassVar[dict[str, str]] = {}
+
+    def tagged_weights(self) -> dict[str, Tensor]:
+        return {
+            ".".join(self.tags.get(part, part) for part in name.split(".")): weights
+            for name, weights in self.state_dict().items()
+        }
+
+    def take_weights(self, stored: Mapping[str, np.ndarray]) -> None:
+        names = dict(zip(self.tagged_weights(), self.state_dict(), strict=True))
+        self.load_state_dict({names[tag]: torch.tensor(part) for tag, part in stored.items()})
 
     def encode(self, x: Tensor) -> Tensor:
         raise NotImplementedError
@@ -77,7 +90,8 @@ class Schedule:
     """How long and how fast to train.
 
     With `anneal`, the rate warms up and then falls along a cosine, each member's gradient is
-    clipped, and the weights kept are a moving average. Without it, this is plain AdamW.
+    clipped, and the weights kept are a moving average. Without it, this is plain AdamW. With
+    `row_weights`, rows are drawn, and their held-out errors count, in proportion to them.
     """
 
     steps: int
@@ -85,6 +99,7 @@ class Schedule:
     learning_rate: float
     weight_decay: float
     anneal: bool
+    row_weights: FloatArray | None = None
 
     def rate(self, step: int) -> float:
         if not self.anneal:
@@ -124,8 +139,8 @@ def train(
     average = copy.deepcopy(network) if schedule.anneal else network
     weights, averaged = list(network.parameters()), list(average.parameters())
     optimiser = torch.optim.AdamW(weights, weight_decay=schedule.weight_decay, fused=True)
-    batches = _batches(len(rows.y), held_out, schedule.batch_size, np.random.default_rng(seed))
-    checkpoints = schedule.checkpoints
+    batches = _batches(len(rows.y), held_out, schedule, np.random.default_rng(seed))
+    checkpoints, y = schedule.checkpoints, rows.y.cpu().numpy()
     recent, history, best = [], [], None
     for step in range(1, schedule.steps + 1):
         losses = network.losses(rows.take(next(batches)))
@@ -143,7 +158,7 @@ def train(
             continue
         means = dict(zip(losses, torch.stack(recent).mean((0, 2)).tolist(), strict=True))
         prediction = _predict_held_out(average, rows, held_out)
-        error = _error(prediction, rows, held_out)
+        error = held_out_error(prediction, y, schedule.row_weights, np.concatenate(held_out))
         _refuse_divergence(means, step)
         history.append({"step": step, **means, "held_out_error": error})
         if best is None or not error >= best[2]:
@@ -155,16 +170,18 @@ def train(
 
 
 def _batches(
-    rows: int, held_out: list[IntArray], size: int, rng: np.random.Generator
+    rows: int, held_out: list[IntArray], schedule: Schedule, rng: np.random.Generator
 ) -> Iterator[IntArray]:
     """Row numbers (member, batch) without end. Each member reshuffles its own rows every epoch."""
 
     def epochs(own: IntArray) -> Iterator[IntArray]:
+        shares = None if weights is None else weights[own] / weights[own].sum()
         while True:
-            yield from rng.permutation(own)[: len(own) // size * size].reshape(-1, size)
+            order = rng.permutation(own) if shares is None else rng.choice(own, len(own), p=shares)
+            yield from order[: len(own) // size * size].reshape(-1, size)
 
     training = [np.setdiff1d(np.arange(rows), excluded) for excluded in held_out]
-    size = min(size, *map(len, training))
+    size, weights = min(schedule.batch_size, *map(len, training)), schedule.row_weights
     return map(np.stack, zip(*map(epochs, training), strict=True))
 
 
@@ -193,9 +210,12 @@ def _predict_held_out(network: Network, rows: Rows, held_out: list[IntArray]) ->
     return prediction
 
 
-def _error(prediction: FloatArray, rows: Rows, held_out: list[IntArray]) -> float:
-    residuals = (prediction - rows.y.cpu().numpy())[np.concatenate(held_out)]
-    return float(np.mean(residuals**2)) if residuals.size else math.nan
+def held_out_error(
+    prediction: FloatArray, y: FloatArray, weights: FloatArray | None, rows: IntArray
+) -> float:
+    """The mean squared error of these rows, or NaN if there are none."""
+    shares = None if weights is None else weights[rows]
+    return float(np.average((prediction - y)[rows] ** 2, weights=shares)) if len(rows) else math.nan
 
 
 def _refuse_divergence(losses: dict[str, float], step: int) -> None:

@@ -30,6 +30,8 @@ class ACFR(NetworkBaseline):
     coordinates of the row's own z. The adversary predicts every dose and type indicator.
     """
 
+    _tag = "acfr"
+
     adversary_weight: float = 0.03
 
     def _design(self, chosen: dict[str, Any], rows: int, sizes: Sizes) -> Design:

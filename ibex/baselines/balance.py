@@ -9,8 +9,8 @@ from torch import Tensor
 from ibex.baselines.base import NetworkBaseline
 from ibex.baselines.parts import encoder, standardised
 from ibex.estimator import Design
+from ibex.fitting.settings import as_weight
 from ibex.layers import Stack
-from ibex.settings import as_weight
 from ibex.training import Network, Sizes
 
 SINKHORN_STEPS = 10

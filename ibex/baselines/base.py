@@ -1,15 +1,15 @@
 """The settings that baselines share. Dataclasses give the constructors that scikit-learn needs."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from ibex.estimator import Design, DoseResponseRegressor
-from ibex.settings import as_weight
+from ibex.fitting.settings import Training, as_weight
 from ibex.training import Sizes
 from theorycheck.core.arrays import as_count
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Baseline(DoseResponseRegressor):
     """The settings mean what they do in `IBEX`, but the default is a single model.
 
@@ -17,28 +17,14 @@ class Baseline(DoseResponseRegressor):
     with one model for each fold.
     """
 
-    treatment: Any = None
-    treatment_type: Any = None
-    _: KW_ONLY
-    folds: int = 5
     members: int | None = 1
-    conditional_support: bool = True
-    random_state: Any = 0
-    verbose: bool | None = None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class NetworkBaseline(Baseline):
+class NetworkBaseline(Training, Baseline):
     """A baseline that IBEX's loop trains. `width` is the size of its widest hidden layers."""
 
     width: int = 64
-    steps: int | str = "auto"
-    epochs: int | None = None
-    batch_size: int | str = "auto"
-    learning_rate: float = 0.01
-    weight_decay: float = 0.01
-    anneal: bool = True
-    device: Any = "cpu"
 
     def _design(self, chosen: dict[str, Any], rows: int, sizes: Sizes) -> Design:
         return {"width": as_count(self.width, "width", minimum=4)}

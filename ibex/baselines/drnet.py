@@ -23,6 +23,8 @@ class DRNet(BalancedBaseline):
     each dose's stratum.
     """
 
+    _tag = "drnet"
+
     def _network(self, design: Design, stack: Stack, sizes: Sizes) -> Network:
         return _Stratified(stack, sizes, **design)
 

@@ -31,6 +31,8 @@ class GIKS(NetworkBaseline):
     weighted by `kernel_weight` and by the process's certainty.
     """
 
+    _tag = "giks"
+
     gradient_weight: float = 0.1
     kernel_weight: float = 0.03
 

@@ -16,7 +16,7 @@ from ibex.baselines.base import Baseline
 from ibex.baselines.parts import centred, split, type_count
 from ibex.estimator import Design
 from ibex.layers import Stack
-from ibex.training import Network, Rows, Schedule, Sizes, Trained
+from ibex.training import Network, Rows, Schedule, Sizes, Trained, held_out_error
 from theorycheck.core.arrays import FloatArray, IntArray, as_count
 
 MAX_DEGREE = 4
@@ -30,6 +30,8 @@ class GPS(Baseline):
     Each treatment type has its own pair of models, and several doses a joint normal law. The
     covariates enter through the density alone, and `encode` gives the expected doses.
     """
+
+    _tag = "gps"
 
     degree: int = 2
 
@@ -53,15 +55,16 @@ class GPS(Baseline):
         assert isinstance(network, _ScoreModel)
         x, t, y = (part.double() for part in rows)
         doses, types = split(t, network.sizes)
-        prediction = np.full(len(y), np.nan)
+        prediction, weights = np.full(len(y), np.nan), schedule.row_weights
+        shares = torch.ones_like(y) if weights is None else torch.as_tensor(weights)
         for member, unseen in enumerate(held_out):
             for kind, received in enumerate(types.T):
                 own = np.setdiff1d(np.flatnonzero(received.numpy()), unseen)
                 if len(own):
-                    network.solve(member, kind, x[own], doses[own], y[own])
+                    network.solve(member, kind, x[own], doses[own], y[own], shares[own])
             each = [part[unseen].expand(len(held_out), -1, -1) for part in (x, t)]
             prediction[unseen] = network.outcome(network.encode(each[0]), each[1])[member].numpy()
-        error = float(pd.Series((prediction - y.numpy()) ** 2).mean())
+        error = held_out_error(prediction, y.numpy(), weights, np.concatenate(held_out))
         history = pd.DataFrame([{"step": 0, "held_out_error": error}])
         return Trained(network, 0, error, prediction, history)
 
@@ -96,7 +99,9 @@ class _ScoreModel(Network):
         monomials = self._monomials(doses[:, None].expand_as(expected), expected, self.whitening)
         return ((monomials @ self.coefficients).squeeze(-1).mT * types).sum(-1)
 
-    def solve(self, member: int, kind: int, x: Tensor, doses: Tensor, y: Tensor) -> None:
+    def solve(
+        self, member: int, kind: int, x: Tensor, doses: Tensor, y: Tensor, weights: Tensor
+    ) -> None:
         """Fit one member's two models for one treatment type."""
         at = member, kind
         slopes, intercepts, expected = map(torch.tensor, _dose_model(x.numpy(), doses.numpy()))
@@ -105,7 +110,8 @@ class _ScoreModel(Network):
         self.slopes[at], self.intercepts[at] = slopes, intercepts
         self.whitening[at] = torch.linalg.cholesky(covariance).inverse().T
         monomials = self._monomials(doses, expected, self.whitening[at])
-        self.coefficients[at] = torch.linalg.pinv(monomials, rtol=1e-6) @ y[:, None]
+        root = weights.sqrt()[:, None]
+        self.coefficients[at] = torch.linalg.pinv(root * monomials, rtol=1e-6) @ (root * y[:, None])
 
     def _monomials(self, doses: Tensor, expected: Tensor, whitening: Tensor) -> Tensor:
         """The polynomial's terms. The density's constant factor goes into the coefficients."""

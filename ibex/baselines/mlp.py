@@ -25,6 +25,8 @@ class MLP(NetworkBaseline):
     2
     """
 
+    _tag = "mlp"
+
     depth: int = 2
 
     def _design(self, chosen: dict[str, Any], rows: int, sizes: Sizes) -> Design:

@@ -36,6 +36,8 @@ class SCIGAN(NetworkBaseline):
     their whole box.
     """
 
+    _tag = "scigan"
+
     adversary_weight: float = 1.0
     generated_weight: float = 1.0
 

@@ -18,6 +18,8 @@ class VCNet(BalancedBaseline):
     Each treatment type has its own splines. Two doses get their tensor product, and more their sum.
     """
 
+    _tag = "vcnet"
+
     def _network(self, design: Design, stack: Stack, sizes: Sizes) -> Network:
         return VaryingCoefficients(stack, sizes, **design)
 

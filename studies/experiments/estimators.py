@@ -9,8 +9,8 @@ from ibex import IBEX
 from ibex.baselines import MLP
 from ibex.baselines.parts import first_pace
 from ibex.estimator import Design
+from ibex.fitting.selection import Options
 from ibex.network import ARCHITECTURES
-from ibex.selection import Options
 from ibex.training import Sizes
 from theorycheck.core.arrays import FloatArray
 

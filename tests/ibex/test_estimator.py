@@ -58,7 +58,7 @@ def test_a_row_is_predicted_alike_alone_in_a_batch_and_on_a_grid(model, parabola
     table, _ = parabola
     together = model.predict(table)
     assert model.predict(table[7:8]) == approx(together[7], abs=1e-12)
-    monkeypatch.setattr("ibex.estimator._VALUES_AT_ONCE", 150 * 1024)
+    monkeypatch.setattr("ibex.questions._VALUES_AT_ONCE", 150 * 1024)
     assert np.diag(model.dose_response(table, table.dose[:70])) == approx(together[:70], abs=1e-12)
     assert model.predict(table) == approx(together, abs=1e-12)
 
@@ -227,7 +227,7 @@ def test_a_data_frames_treatment_is_never_guessed(parabola):
 
 
 def test_a_table_past_the_limit_is_refused_before_it_is_coded(quick, parabola, monkeypatch):
-    monkeypatch.setattr("ibex.coding.MAX_VALUES", 1800)
+    monkeypatch.setattr("ibex.coding.table.MAX_VALUES", 1800)
     with pytest.raises(ValueError, match="400 rows and 5 columns, counting one per category"):
         quick("dose").fit(*parabola)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ibex.selection import select
+from ibex.fitting.selection import select
 from ibex.training import Trained
 
 ERRORS = np.random.default_rng(0).normal(size=400)

@@ -32,11 +32,11 @@ def test_a_loaded_model_answers_identically(request, tmp_path, fitted, data, dos
 def test_a_model_with_unusual_settings_can_be_loaded_and_fitted_again(quick, tmp_path):
     table = np.random.default_rng(0).normal(size=(30, 3))
     shape = Architecture(head_widths=(4,))
-    model = quick(np.array([0]), encoder=shape, steps=np.int64(2)).fit(table, table[:, 1])
+    model = quick(np.array([0]), encoder=shape, steps=np.int64(2)).fit(table, table.sum(1))
     model.save(tmp_path)
     loaded = load(tmp_path)
     assert np.array_equal(loaded.predict(table), model.predict(table))
-    assert np.array_equal(loaded.fit(table, table[:, 1]).predict(table), model.predict(table))
+    assert np.array_equal(loaded.fit(table, table.sum(1)).predict(table), model.predict(table))
 
 
 @pytest.mark.parametrize("kept", [0, 5, 500, -10])
@@ -51,7 +51,7 @@ def test_a_truncated_file_is_named(model, tmp_path, kept):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "version 2, which is newer.*Upgrade"),
+        ({"format_version": 3}, "version 3, which is newer.*Upgrade"),
         ({"method": "os.system"}, "import that class"),
         ({"design": {}}, "damaged"),
     ],

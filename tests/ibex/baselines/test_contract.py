@@ -154,4 +154,4 @@ def test_bad_settings_are_named(model, message):
     table = np.random.default_rng(0).uniform(size=(60, 4))
     table[:, 3] = np.arange(60) % 12
     with pytest.raises(ValueError, match=message):
-        model.set_params(conditional_support=False).fit(table, table[:, 0])
+        model.set_params(conditional_support=False).fit(table, table.sum(1))

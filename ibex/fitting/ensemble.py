@@ -36,9 +36,11 @@ class Ensemble:
         standardised = torch.cat(list(map(self.network.outcome, codes, treatments)), dim=1)
         return self.outcome_mean + self.outcome_scale * standardised.numpy()
 
-    def surface(self, z: FloatArray, t: FloatArray) -> FloatArray:
-        """The mean prediction for every row at every treatment, as (row, treatment)."""
-        flat = np.empty(z.shape[1] * len(t))
+    def paired(self, x: FloatArray, t: FloatArray) -> FloatArray:
+        return self.outcomes(self.encode(x), t).mean(axis=0)
+
+    def crossed(self, x: FloatArray, t: FloatArray) -> FloatArray:
+        z, flat = self.encode(x), np.empty(len(x) * len(t))
         for pairs in gen_batches(len(flat), _PAIRS_AT_ONCE):
             row, treatment = np.divmod(np.arange(pairs.start, pairs.stop), len(t))
             flat[pairs] = self.outcomes(z[:, row], t[treatment]).mean(axis=0)

@@ -7,20 +7,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
-from theorycheck.covariates import as_labels, as_numbers, level_codes
+from theorycheck.causal.treatments import MAX_TYPES, Treatments
+from theorycheck.core.arrays import BoolArray, FloatArray, IntArray, same_index
+from theorycheck.covariates import FEWEST_ROWS, as_labels, as_numbers, distinct_labels, level_codes
 from theorycheck.risk import dose_grid
 
 MAX_DOSES = 8
-MAX_TYPES = 50
-
-
-@dataclass(frozen=True)
-class Treatments:
-    """One treatment per row: doses (row, dose column), and the position of its type."""
-
-    doses: FloatArray
-    types: IntArray
 
 
 @dataclass(frozen=True)
@@ -31,9 +23,12 @@ class TreatmentCoding:
     logarithmic in a long tail, and the training range then becomes [0, 1]. Each type has its own
     scale, since two drugs seldom share one. Without a type column there is one nameless type.
 
-    >>> table = pd.DataFrame({"mg": [10, 30, 1, 2], "drug": ["a", "a", "b", "b"]})
+    The types at the positions `rare` had too few rows to be learnt, or to be stored without
+    showing those rows. They count as one, on the commonest type's scale, and so does any new type.
+
+    >>> table = pd.DataFrame({"mg": [10, 30, 1, 2] * 2, "drug": ["a", "a", "b", "b"] * 2})
     >>> coding = TreatmentCoding.fit(table, ["mg"], "drug")
-    >>> coding.transform(coding.read(table)).tolist()
+    >>> coding.transform(coding.read(table[:4])).tolist()
     [[0.0, 1.0, 0.0], [1.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 0.0, 1.0]]
     """
 
@@ -41,13 +36,15 @@ class TreatmentCoding:
     type_column: str | None
     types: list[str]
     scales: list[list[list[float]]]  # (type, dose column): lowest, highest, centre, spread
+    rare: list[int]
 
     @classmethod
     def fit(cls, table: pd.DataFrame, dose_columns: list[str], type_column: str | None) -> Self:
         if not 1 <= len(dose_columns) <= MAX_DOSES:
             raise ValueError(f"treatment must name 1 to {MAX_DOSES} columns of doses")
         doses = _read_doses(table, dose_columns)
-        types, positions = np.unique(_read_types(table, type_column), return_inverse=True)
+        labels = distinct_labels(_read_types(table, type_column))
+        types, positions, counts = np.unique(labels, return_inverse=True, return_counts=True)
         if len(types) > MAX_TYPES:
             raise ValueError(
                 f"column {type_column!r} has {len(types):,} treatment types, "
@@ -56,8 +53,28 @@ class TreatmentCoding:
         for name, spread in zip(dose_columns, np.ptp(doses, axis=0), strict=True):
             if spread == 0 and len(types) == 1:
                 raise ValueError(f"the dose {name!r} is the same in every row, so it has no effect")
-        scales = [list(map(_scale, doses[positions == at].T)) for at in range(len(types))]
-        return cls(dose_columns, type_column, types.tolist(), scales)
+        is_rare = counts < min(FEWEST_ROWS, counts.max())
+        sources = np.where(is_rare, counts.argmax(), np.arange(len(types)))
+        scales = [list(map(_scale, doses[positions == at].T)) for at in sources]
+        return cls(
+            dose_columns, type_column, types.tolist(), scales, np.flatnonzero(is_rare).tolist()
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        hidden = {at: f"(rare {count})" for count, at in enumerate(self.rare, 1)}
+        return {
+            "dose_columns": self.dose_columns,
+            "type_column": self.type_column,
+            "types": [hidden.get(at, name) for at, name in enumerate(self.types)],
+            "scales": self.scales,
+            "rare": self.rare,
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(
+            *(stored[tag] for tag in ("dose_columns", "type_column", "types", "scales", "rare"))
+        )
 
     @property
     def type_count(self) -> int:
@@ -72,14 +89,16 @@ class TreatmentCoding:
         """The treatments named in a table's rows."""
         labels = _read_types(table, self.type_column)
         types = level_codes(labels, self.types)
+        if self.rare:
+            types[types < 0] = self.rare[0]
         if (types < 0).any():
             raise ValueError(
                 f"column {self.type_column!r} has the type {labels.iloc[types.argmin()]!r}, "
                 f"and the model knows only {', '.join(map(repr, self.types))}"
             )
-        return Treatments(_read_doses(table, self.dose_columns), types)
+        return self._treatments(_read_doses(table, self.dose_columns), types)
 
-    def parse(self, given: Any, name: str, index: pd.Index) -> Treatments:
+    def parse(self, given: Any, name: str, table: pd.DataFrame) -> Treatments:
         """A treatment for each row, from a mapping by column name, or values in column order.
 
         Each value is one for all rows, or one per row.
@@ -92,15 +111,18 @@ class TreatmentCoding:
             if not isinstance(values, Collection) or len(values) != len(self.columns):
                 raise ValueError(f"{name} must give a value for each of {self.columns}")
             given = dict(zip(self.columns, values, strict=True))
+        for _, values in given.items():
+            if isinstance(values, pd.Series) and not table.index.isin(values.index).all():
+                same_index(X=table, **{name: values})
         try:
-            return self.read(pd.DataFrame(given, index=index))
+            return self.read(pd.DataFrame(given, index=table.index))
         except ValueError as error:
             raise ValueError(f"{name} is not a treatment for these rows: {error}") from None
 
     def at_every_type(self, doses: FloatArray) -> Treatments:
         """Each combination of doses with each type, the type changing fastest."""
         types = np.tile(np.arange(len(self.types)), len(doses))
-        return Treatments(doses.repeat(len(self.types), axis=0), types)
+        return self._treatments(doses.repeat(len(self.types), axis=0), types)
 
     def spanning(self, extra: dict[str, list[float]], most: int = 1100) -> Treatments:
         """For each type, a grid of about `most` points or fewer over its range, and the `extra`."""
@@ -114,28 +136,38 @@ class TreatmentCoding:
                     np.unique(np.clip([low, *inner, high, *extra.get(name, [])], low, high))
                 )
             grids.append(dose_grid(*axes))
-        return Treatments(np.vstack(grids), np.repeat(range(len(grids)), list(map(len, grids))))
+        return self._treatments(
+            np.vstack(grids), np.repeat(range(len(grids)), list(map(len, grids)))
+        )
 
     def transform(self, treatments: Treatments) -> FloatArray:
         """Doses with the training range at [0, 1], unclipped, then an indicator of each type."""
-        low, high, centre, spread = np.moveaxis(np.array(self.scales)[treatments.types], -1, 0)
+        low, high, centre, spread = np.moveaxis(np.array(self.scales)[treatments.codes], -1, 0)
         low, high, doses = np.arcsinh((np.array([low, high, treatments.doses]) - centre) / spread)
         doses = (doses - low) / np.where(high > low, high - low, np.inf)
-        return np.hstack([doses, treatments.types[:, None] == np.arange(self.type_count)])
+        codes = np.where(self._is_rare(treatments), min(self.rare, default=0), treatments.codes)
+        return np.hstack([doses, codes[:, None] == np.arange(self.type_count)])
 
     def in_range(self, treatments: Treatments) -> BoolArray:
-        low, high, *_ = np.moveaxis(np.array(self.scales)[treatments.types], -1, 0)
-        return ((low <= treatments.doses) & (treatments.doses <= high)).all(axis=1)
+        low, high, *_ = np.moveaxis(np.array(self.scales)[treatments.codes], -1, 0)
+        inside = (low <= treatments.doses) & (treatments.doses <= high)
+        return inside.all(axis=1) & ~self._is_rare(treatments)
 
     def labels(self, treatments: Treatments) -> np.ndarray | None:
         """The name of each treatment's type, if there is a type column."""
-        return None if self.type_column is None else np.array(self.types)[treatments.types]
+        return None if self.type_column is None else np.array(self.types)[treatments.codes]
 
     def to_table(self, treatments: Treatments) -> pd.DataFrame:
         table = pd.DataFrame(treatments.doses, columns=self.dose_columns)
         if self.type_column is not None:
             table[self.type_column] = self.labels(treatments)
         return table
+
+    def _treatments(self, doses: FloatArray, codes: IntArray) -> Treatments:
+        return Treatments(doses, codes, self.dose_columns, self.types)
+
+    def _is_rare(self, treatments: Treatments) -> BoolArray:
+        return np.isin(treatments.codes, self.rare)
 
 
 def _scale(dose: FloatArray) -> list[float]:

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from ibex.training import Trained
 from theorycheck.core.arrays import FloatArray
 from theorycheck.report import listing
-
-if TYPE_CHECKING:
-    from ibex.training import Trained
 
 Options = dict[str, list[Any]]
 
@@ -51,11 +49,11 @@ def trial_count(options: Options) -> int:
 
 def select(
     options: Options,
-    trial: Callable[[dict[str, Any]], "Trained"],
+    trial: Callable[[dict[str, Any]], Trained],
     y: FloatArray,
     outcome_scale: float,
     risky: Collection[str] = (),
-) -> tuple[Selection, "Trained"]:
+) -> tuple[Selection, Trained]:
     """Start from each setting's first option, then try the others, one setting after another.
 
     A change is kept if it lowers the held-out error of the standardised outcomes y. A change to a
@@ -63,7 +61,7 @@ def select(
     """
     tried = []
 
-    def run(settings: dict[str, Any]) -> "Trained":
+    def run(settings: dict[str, Any]) -> Trained:
         trained = trial(settings)
         rmse = outcome_scale * trained.held_out_error**0.5
         tried.append({**settings, "held_out_rmse": rmse, "step": trained.step})
@@ -80,7 +78,7 @@ def select(
     return Selection(chosen, tried), best
 
 
-def _standard_error(first: "Trained", second: "Trained", y: FloatArray) -> float:
+def _standard_error(first: Trained, second: Trained, y: FloatArray) -> float:
     differences = (first.held_out_prediction - y) ** 2 - (second.held_out_prediction - y) ** 2
     return float(pd.Series(differences).sem())
 

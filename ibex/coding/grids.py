@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ibex.treatments import TreatmentCoding
+from ibex.coding.treatments import TreatmentCoding
 from theorycheck.core.arrays import BoolArray, FloatArray, as_matrix
 
 MAX_SURFACE_VALUES = 200_000_000

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from theorycheck.causal.units import Units
 from theorycheck.core.arrays import FloatArray, IntArray
 
 NEW = -1
@@ -34,21 +35,26 @@ class Folds:
 
     @classmethod
     def deal(
-        cls, inputs: FloatArray, fingerprints: FloatArray, folds: int, rng: np.random.Generator
+        cls,
+        inputs: FloatArray,
+        fingerprints: FloatArray,
+        units: Units,
+        folds: int,
+        rng: np.random.Generator,
     ) -> Self:
-        """Deal rows at random, given their fingerprints without and with the outcome.
+        """Deal units at random, given their rows' fingerprints without and with the outcome.
 
         Copies of a row share a fold, or none would truly be held out. But where equal inputs often
         come with different outcomes, equal rows are separate units that coincide. Keeping those
         together would make the folds depend on the outcome.
         """
-        units = pd.unique(fingerprints)
-        if len(pd.unique(inputs)) < _COINCIDING * len(units):
-            units = fingerprints
-        if len(units) < folds:
-            raise ValueError(f"folds={folds} needs as many distinct rows, not {len(units)}")
-        order = np.argsort(units, kind="stable")
-        return cls(units[order], (rng.permutation(len(units)) % folds)[order])
+        labels, (copies, distinct) = units.labels, pd.factorize(fingerprints)
+        if not units.repeats and len(pd.unique(inputs)) >= _COINCIDING * len(distinct):
+            labels = copies
+        if (count := labels.max() + 1) < folds:
+            raise ValueError(f"folds={folds} needs as many distinct rows or units, not {count}")
+        order = np.argsort(fingerprints, kind="stable")
+        return cls(fingerprints[order], (rng.permutation(count) % folds)[labels[order]])
 
     def unseen_by(self, member: int, fingerprints: FloatArray) -> IntArray:
         """Positions of the rows that are new, or that were held out from this member."""

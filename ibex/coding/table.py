@@ -1,21 +1,25 @@
 """Which columns of a table are what, and how each becomes a network's input."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
+from scipy.special import fdtri
 
-from ibex.settings import column_names
+from ibex.coding.treatments import TreatmentCoding
 from ibex.training import Sizes
-from ibex.treatments import TreatmentCoding
 from theorycheck.core.arrays import FloatArray
-from theorycheck.covariates import CovariateCoding, as_numbers
+from theorycheck.core.scaling import normal_scores, standardised
+from theorycheck.covariates import CovariateCoding, as_numbers, possible_codes
+from theorycheck.covariates.columns import understood
 
 MAX_ROWS = 10_000_000
 MAX_FEATURES = 100_000
 MAX_VALUES = 1_000_000_000
+_FALSE_LABELS = 1e-3
 
 
 @dataclass(frozen=True)
@@ -32,11 +36,11 @@ class TableCoding:
     tails: dict[str, list[float]]
 
     @classmethod
-    def fit(cls, table: pd.DataFrame, treatment: Any, treatment_type: Any) -> Self:
+    def fit(cls, table: pd.DataFrame, treatment: Any, treatment_type: Any, y: FloatArray) -> Self:
         _refuse_large(*table.shape)
-        doses = column_names(treatment, table.columns, "treatment")
+        doses = _column_names(treatment, table.columns, "treatment")
         typed = [] if treatment_type is None else [treatment_type]
-        types = column_names(typed, table.columns, "treatment_type")
+        types = _column_names(typed, table.columns, "treatment_type")
         if len({*doses, *types}) < len(doses) + len(types):
             raise ValueError(f"treatment and treatment_type name a column twice: {doses + types}")
         if len(doses) + len(types) == table.shape[1]:
@@ -46,7 +50,10 @@ class TableCoding:
         treatments = TreatmentCoding.fit(table, doses, types[0] if types else None)
         x = table.drop(columns=treatments.columns)
         tails = {name: scale for name, column in x.items() if (scale := _long_tail(column))}
-        covariates = CovariateCoding.fit(_compressed(x, tails))
+        targets = normal_scores(np.column_stack([treatments.read(table).doses, y]))
+        codes = [name for name in possible_codes(x) if _acts_as_labels(x[name], targets)]
+        tails = {name: scale for name, scale in tails.items() if name not in codes}
+        covariates = CovariateCoding.fit(_compressed(x, tails), also_labels=codes)
         _refuse_large(len(table), len(covariates.feature_names))
         return cls(list(table.columns), covariates, treatments, tails)
 
@@ -67,15 +74,46 @@ class TableCoding:
         return {
             "columns": self.columns,
             "covariates": self.covariates.to_json(),
-            "treatments": asdict(self.treatments),
+            "treatments": self.treatments.to_json(),
             "tails": self.tails,
         }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         covariates = CovariateCoding.from_json(stored["covariates"])
-        treatments = TreatmentCoding(**stored["treatments"])
+        treatments = TreatmentCoding.from_json(stored["treatments"])
         return cls(stored["columns"], covariates, treatments, stored["tails"])
+
+
+def _column_names(wanted: Any, columns: pd.Index, name: str) -> list[str]:
+    """The columns that a setting names. A whole number that is no column's label is a position."""
+    found = []
+    for column in wanted if pd.api.types.is_list_like(wanted) else [wanted]:
+        if str(column) in columns:
+            found.append(str(column))
+        elif isinstance(column, Integral) and -len(columns) <= int(column) < len(columns):
+            found.append(columns[column])
+        else:
+            raise ValueError(
+                f"{name} names {column!r}, which is not among the table's {len(columns):,} "
+                f"columns ({', '.join(columns[:8])}{', …' * (len(columns) > 8)})"
+            )
+    return found
+
+
+def _acts_as_labels(column: pd.Series, targets: FloatArray) -> bool:
+    """Whether the dose or outcome jumps between its values by more than a cubic could follow."""
+    values = as_numbers(understood(column))
+    targets, values = targets[~np.isnan(values)], values[~np.isnan(values)]
+    levels, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    degree = min(3, len(levels) - 2)
+    trend = np.vander(standardised(values), degree + 1)
+    smooth = trend @ np.linalg.lstsq(trend, targets)[0]
+    means = pd.DataFrame(targets).groupby(codes).mean().to_numpy()[codes]
+    freedom = len(levels) - degree - 1, len(values) - counts.size
+    jumps, noise = (np.sum(part**2, axis=0) for part in (means - smooth, targets - means))
+    bar = fdtri(*freedom, 1 - _FALSE_LABELS) * noise / freedom[1]
+    return bool((jumps / freedom[0] > bar + 1e-9 * np.sum(targets**2, axis=0)).any())
 
 
 def _long_tail(column: pd.Series) -> list[float] | None:

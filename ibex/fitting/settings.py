@@ -1,14 +1,46 @@
-"""Checks on an estimator's settings. Errors name the setting."""
+"""How a network is trained, and checks on settings. Errors name the setting."""
 
 import math
-from numbers import Integral, Real
+from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 
-from theorycheck.core.arrays import as_count
+from ibex.training import Schedule, usual_steps
+from theorycheck.core.arrays import FloatArray, as_count
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Training:
+    """The settings of every method that gradient descent trains. `IBEX` describes them."""
+
+    steps: int | str = "auto"
+    epochs: int | None = None
+    batch_size: int | str = "auto"
+    learning_rate: float = 0.01
+    weight_decay: float = 0.01
+    anneal: bool = True
+    device: Any = "cpu"
+
+    def _schedule(self, rows: int, weights: FloatArray | None) -> Schedule:
+        size = (64 if rows < 1000 else 128) if is_auto(self.batch_size) else self.batch_size
+        size = min(rows, as_count(size, "batch_size", minimum=2))
+        if self.epochs is None:
+            steps = usual_steps(rows) if is_auto(self.steps) else self.steps
+        elif is_auto(self.steps):
+            steps = as_count(self.epochs, "epochs") * math.ceil(rows / size)
+        else:
+            raise ValueError("give steps or epochs, not both; set the other to its default")
+        return Schedule(
+            steps=as_count(steps, "steps"),
+            batch_size=size,
+            learning_rate=as_weight(self.learning_rate, "learning_rate"),
+            weight_decay=as_weight(self.weight_decay, "weight_decay"),
+            anneal=bool(self.anneal),
+            row_weights=weights,
+        )
 
 
 def is_auto(value: Any) -> bool:
@@ -37,22 +69,6 @@ def as_seeds(random_state: Any, count: int) -> list[int]:
     if not (random_state is None or isinstance(random_state, np.random.Generator)):
         random_state = as_count(random_state, "random_state", minimum=0)
     return np.random.default_rng(random_state).integers(2**63, size=count).tolist()
-
-
-def column_names(wanted: Any, columns: pd.Index, name: str) -> list[str]:
-    """The columns that a setting names. A whole number that is no column's label is a position."""
-    found = []
-    for column in wanted if pd.api.types.is_list_like(wanted) else [wanted]:
-        if str(column) in columns:
-            found.append(str(column))
-        elif isinstance(column, Integral) and -len(columns) <= int(column) < len(columns):
-            found.append(columns[column])
-        else:
-            raise ValueError(
-                f"{name} names {column!r}, which is not among the table's {len(columns):,} "
-                f"columns ({', '.join(columns[:8])}{', …' * (len(columns) > 8)})"
-            )
-    return found
 
 
 def as_options(value: Any, name: str, auto: list[Any]) -> list[Any]:

@@ -1,0 +1,1 @@
+"""What fitting any method takes: checked settings, folds, a choice of candidates."""

@@ -1,0 +1,113 @@
+"""What can be asked of any fitted model: outcomes, effects, curves and the best treatment."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from sklearn.utils import gen_batches
+
+from ibex.coding import TableCoding
+from ibex.coding.grids import as_grid, labelled_surface
+from theorycheck.causal.support import Support
+from theorycheck.causal.treatments import Treatments
+from theorycheck.core.arrays import BoolArray, FloatArray
+from theorycheck.risk import Goal, goal_sign
+
+_VALUES_AT_ONCE = 2**23
+
+
+class Predictor(Protocol):
+    """Expected outcomes in their own units, from coded covariates x and coded treatments t."""
+
+    def paired(self, x: FloatArray, t: FloatArray) -> FloatArray:
+        """Each row at its own treatment."""
+
+    def crossed(self, x: FloatArray, t: FloatArray) -> FloatArray:
+        """Every row at every treatment, as (row, treatment)."""
+
+
+class Questions:
+    """Answers in the user's own columns and units, from any `Predictor`."""
+
+    coding_: TableCoding
+    predictor_: Predictor
+    support_: Support | None
+    outcome_range_: tuple[float, float]
+
+    def _table(self, X: Any) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> FloatArray:
+        """Each row's expected outcome at the treatment named in that row."""
+        table = self._table(X)
+        return self._paired(table, self.coding_.treatments.read(table))
+
+    def effect(self, X: Any, t0: Any, t1: Any) -> pd.Series:
+        """Each row's outcome at treatment t1, minus its outcome at t0.
+
+        A treatment is a dose, or a mapping from the treatment's columns to values. Each value is
+        one for all rows, or one per row.
+        """
+        table, parse = self._table(X), self.coding_.treatments.parse
+        before, after = parse(t0, "t0", table), parse(t1, "t1", table)
+        change = self._paired(table, after) - self._paired(table, before)
+        return pd.Series(change, table.index, name="effect")
+
+    def dose_response(self, X: Any, doses: Any) -> xr.DataArray:
+        """Every row's outcome at every dose, and at every type: (unit, dose[, treatment_type]).
+
+        The coordinate `supported` says whether rows like this one received such a treatment. With
+        several doses, `doses` holds one combination per row.
+        """
+        table, coding = self._table(X), self.coding_.treatments
+        grid = as_grid(doses, coding, len(table))
+        treatments = coding.at_every_type(grid)
+        t, outcomes = coding.transform(treatments), np.empty((len(table), len(treatments)))
+        supported = np.empty(outcomes.shape, dtype=bool)
+        for rows, x in self._blocks(table, len(t)):
+            outcomes[rows] = self.predictor_.crossed(x, t).clip(*self.outcome_range_)
+            supported[rows] = self._supported_grid(table.iloc[rows], treatments)
+        return labelled_surface(outcomes, supported, table.index, grid, coding)
+
+    def best_treatment(self, X: Any, goal: Goal) -> pd.DataFrame:
+        """The supported treatment with the highest ("max") or lowest ("min") outcome for each row.
+
+        A row for which no treatment is supported gets NaN.
+        """
+        table, coding, sign = self._table(X), self.coding_.treatments, goal_sign(goal)
+        treatments = coding.spanning({} if self.support_ is None else self.support_.heaps)
+        t, best = coding.transform(treatments), np.empty(len(table), dtype=np.intp)
+        for rows, x in self._blocks(table, len(t)):
+            supported = self._supported_grid(table.iloc[rows], treatments)
+            merit = np.where(supported, sign * self.predictor_.crossed(x, t), -np.inf)
+            best[rows] = np.where(supported.any(axis=1), merit.argmax(axis=1), -1)
+        return coding.to_table(treatments).reindex(best).set_axis(table.index)
+
+    def supported(self, X: Any) -> BoolArray:
+        """For each row, whether rows like it received the treatment that it names."""
+        table, coding = self._table(X), self.coding_.treatments
+        treatments = coding.read(table)
+        if self.support_ is None:
+            return coding.in_range(treatments)
+        x = self.coding_.covariates_of(table)
+        return self.support_.supported(x, treatments.doses, coding.labels(treatments))
+
+    def _blocks(self, table: pd.DataFrame, width: int = 1) -> Iterator[tuple[slice, FloatArray]]:
+        """Blocks of coded rows, few enough that `width` values for each fit in memory."""
+        size = max(1, _VALUES_AT_ONCE // max(self.coding_.sizes.features, width, 1024))
+        for rows in gen_batches(len(table), size):
+            yield rows, self.coding_.features(table.iloc[rows])
+
+    def _paired(self, table: pd.DataFrame, treatments: Treatments) -> FloatArray:
+        t = self.coding_.treatments.transform(treatments)
+        parts = [self.predictor_.paired(x, t[rows]) for rows, x in self._blocks(table)]
+        return np.concatenate(parts).clip(*self.outcome_range_)
+
+    def _supported_grid(self, table: pd.DataFrame, treatments: Treatments) -> BoolArray:
+        coding = self.coding_.treatments
+        if self.support_ is None:
+            return np.tile(coding.in_range(treatments), (len(table), 1))
+        x = self.coding_.covariates_of(table)
+        return self.support_.supported_grid(x, treatments.doses, coding.labels(treatments))
