@@ -1,5 +1,6 @@
 """The `ibex` command."""
 
+import glob
 import json as json_format
 import sys
 from collections.abc import Sequence
@@ -8,7 +9,8 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from theorycheck.cli.options import Columns
+from theorycheck.cli.options import AS_IT_IS, Columns, OptionalColumns, Reading
+from theorycheck.core.outputs import Outputs
 from theorycheck.core.terminal import run_command
 
 app = App(
@@ -28,11 +30,15 @@ def fit(
     outcome: str,
     covariates: Columns,
     treatment_type: str | None = None,
+    groups: str | None = None,
+    weights: str | None = None,
+    lowest_dose: OptionalColumns = None,
+    highest_dose: OptionalColumns = None,
     goal: Goal = None,
     cs_weight: float | None = None,
     steps: int | None = None,
     device: str = "cpu",
-    sheet: str | None = None,
+    reading: Reading = AS_IT_IS,
     seed: int = 0,
     out: Path = Path("ibex-model"),
     overwrite: bool = False,
@@ -42,7 +48,7 @@ def fit(
     Parameters
     ----------
     table
-        Delimited text, Excel, Parquet or Stata.
+        Delimited text, Excel, Parquet, Feather, Stata, SPSS or SAS.
     treatment
         The dose columns. Wherever several are allowed, a quoted pattern such as 'gene_*' is too.
     outcome
@@ -51,6 +57,14 @@ def fit(
         What was known before treatment. Leave out identifiers, and anything measured afterwards.
     treatment_type
         The column that says which treatment each dose is of.
+    groups
+        The column that names each row's unit, such as the patient of a visit.
+    weights
+        The column of sampling weights.
+    lowest_dose
+        For each dose, the column that holds the lowest that the row could have had.
+    highest_dose
+        The same for the highest. No dose beyond these is supported or recommended.
     goal
         Whether a high or a low outcome is good. Without it, nothing is recommended.
     cs_weight
@@ -59,8 +73,6 @@ def fit(
         Training steps for each candidate; by default 400 to 3,000, by the table's size.
     device
         The torch device to train on.
-    sheet
-        The sheet of a workbook, if it is not the first that holds a table.
     seed
         Seeds the folds and the training.
     out
@@ -68,30 +80,44 @@ def fit(
     overwrite
         Replace those files if the folder already holds them.
     """
-    from ibex.analysis.files import claim_folder, read_for_fit
-    from theorycheck.tables import open_table
+    names = ["model.safetensors", "index.html", "average_curve.csv"]
+    outputs = Outputs(out, "ibex-fit", names, inputs=[table], overwrite=overwrite, keep_own=True)
+    outputs.check()
 
-    claim_folder(out, overwrite)
-    data = read_for_fit(
-        open_table(table, sheet=sheet), treatment, treatment_type, outcome, covariates
+    from ibex.analysis.files import read_observations
+
+    file = reading.open(table)
+    limits = {"lowest_dose": lowest_dose, "highest_dose": highest_dose}
+    roles = {"treatment_type": treatment_type, "groups": groups, "weights": weights, **limits}
+    everyone = read_observations(
+        file, treatment=treatment, outcome=outcome, covariates=covariates, **roles
     )
+    data = everyone.with_outcomes
 
     from ibex.analysis.page import write_analysis
     from ibex.model import IBEX
 
-    model = IBEX(
+    fitted = IBEX(
         data.doses,
         data.type_column,
+        lowest_dose=file.match(limit=lowest_dose)["limit"] or None,
+        highest_dose=file.match(limit=highest_dose)["limit"] or None,
         cs_weight="auto" if cs_weight is None else cs_weight,
         steps="auto" if steps is None else steps,
         device=device,
         random_state=seed,
         verbose=True,
     )
-    out.mkdir(parents=True, exist_ok=True)
-    model.fit(data.table, data.y).set_params(verbose=None).save(out)
-    print(f"Saved the model in {out}. Drawing its page.", file=sys.stderr)
-    print(*write_analysis(model, data, goal, seed, table.name, out), sep="\n\n")
+    fitted.fit(data.table, data.y, data.groups, data.weights).set_params(verbose=None)
+    fitted.reading_ = {
+        "missing_codes": reading.missing_codes or [],
+        "real_values": reading.real_values or [],
+    }
+    print("Drawing the model's page.", file=sys.stderr)
+    with outputs.writing() as folder:
+        fitted.save(folder)
+        findings = write_analysis(fitted, everyone, goal, seed, table.name, folder)
+    print(*findings, sep="\n\n")
     print(f"Wrote {out / 'index.html'}", file=sys.stderr)
 
 
@@ -103,8 +129,9 @@ def predict(
     *,
     doses: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     goal: Goal = None,
-    sheet: str | None = None,
+    reading: Reading = AS_IT_IS,
     out: Path | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Copy a table as CSV, with predictions beside each row and unsupported doses marked.
 
@@ -119,28 +146,33 @@ def predict(
         as in 10:0.5.
     goal
         Recommend each row's supported treatment with the highest or lowest outcome.
-    sheet
-        The sheet of a workbook, if it is not the first that holds a table.
     out
         A CSV file to write, in place of standard output.
+    overwrite
+        Replace that file even if it is not an earlier output of this command.
     """
-    if out is not None and out.exists() and table.exists() and out.samefile(table):
-        raise ValueError(f"--out would replace the input table {table}; name another file")
-    if out is not None and (out.suffix.lower() != ".csv" or out.is_dir()):
-        raise ValueError(f"--out must name a .csv file, not {out}")
+    outputs = None
+    if out is not None:
+        if out.suffix.lower() != ".csv" or out.is_dir():
+            raise ValueError(f"--out must name a .csv file, not {out}")
+        names, inputs = [glob.escape(out.name)], [model, table]
+        outputs = Outputs(out.parent, out.name, names, inputs=inputs, overwrite=overwrite)
+        outputs.check()
 
+    from ibex.analysis.files import as_in_training
     from ibex.analysis.predictions import predictions
     from ibex.loading import load
-    from theorycheck.core.files import write_text
     from theorycheck.report import csv_text
-    from theorycheck.tables import open_table
 
-    text = csv_text(predictions(load(model), open_table(table, sheet=sheet), doses, goal))
-    if out is None:
+    fitted = load(model)
+    file = as_in_training(reading, fitted).open(table)
+    text = csv_text(predictions(fitted, file, doses, goal), file.decimal or ".")
+    if outputs is None:
         sys.stdout.write(text)
-    else:
-        write_text(out, text)
-        print(f"Wrote {out}", file=sys.stderr)
+        return
+    with outputs.writing() as folder:
+        (folder / outputs.maker).write_text(text, encoding="utf-8")
+    print(f"Wrote {out}", file=sys.stderr)
 
 
 @app.command
@@ -151,7 +183,7 @@ def audit(
     *,
     outcome: str | None = None,
     loss_cap: float | None = None,
-    sheet: str | None = None,
+    reading: Reading = AS_IT_IS,
     seed: int = 0,
     out: Path | None = None,
     json: bool = False,
@@ -168,8 +200,6 @@ def audit(
         The outcome column, if its name is not the one that the model was fitted with.
     loss_cap
         A known limit on the squared error.
-    sheet
-        The sheet of a workbook, if it is not the first that holds a table.
     seed
         Seeds the splits and permutations.
     out
@@ -177,15 +207,14 @@ def audit(
     json
         Print JSON instead of text.
     """
-    from ibex.analysis.files import read_for_audit
+    from ibex.analysis.files import as_in_training, read_for_audit
     from ibex.loading import load
     from theorycheck.auditing.folder import check_folder
-    from theorycheck.tables import open_table
 
     if out is not None:
         check_folder(out)
     fitted = load(model)
-    data = read_for_audit(open_table(table, sheet=sheet), fitted, outcome)
+    data = read_for_audit(as_in_training(reading, fitted).open(table), fitted, outcome)
     print(data.count, file=sys.stderr)
     result = fitted.audit(data.table, data.y, loss_cap, seed)
     print(json_format.dumps(result.to_json(), indent=2) if json else result)

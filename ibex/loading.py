@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import ibex.baselines
 import ibex.model  # noqa: F401 (importing a method is what lets a file name it)
@@ -23,7 +24,7 @@ def load(path: str | PathLike[str]) -> DoseResponseRegressor:
         raise ValueError(f"{path} is damaged: {error!r}") from None
 
 
-def _descendants(kind: type) -> Iterator[type[DoseResponseRegressor]]:
+def _descendants(kind: Any) -> Iterator[type[DoseResponseRegressor]]:
     for child in kind.__subclasses__():
         yield child
         yield from _descendants(child)

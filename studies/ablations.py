@@ -46,6 +46,7 @@ study = Study(
     paired=["variant"],
     variables=VARIABLES,
     title="Which parts of IBEX help?",
+    answer=page.answer,
     introduction=page.INTRODUCTION,
     glossary=page.GLOSSARY,
 )

@@ -34,6 +34,7 @@ study = Study(
     options=options_for("news", "icu", "genes"),
     variables=VARIABLES,
     title="Does IBEX beat its baselines?",
+    answer=page.answer,
     introduction=page.INTRODUCTION,
     glossary=page.GLOSSARY,
 )

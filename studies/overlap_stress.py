@@ -94,6 +94,7 @@ study = Study(
     paired=["condition", "method"],
     variables=page.VARIABLES,
     title="What happens beyond the doses that a model has seen?",
+    answer=page.answer,
     introduction=page.INTRODUCTION,
     glossary=page.GLOSSARY,
 )

@@ -48,6 +48,7 @@ study = Study(
     paired=["parameter", "weight"],
     variables=page.VARIABLES,
     title="How sensitive is IBEX to the weights of its penalties?",
+    answer=page.answer,
     introduction=page.INTRODUCTION,
     glossary=page.GLOSSARY,
 )

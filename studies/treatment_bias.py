@@ -43,6 +43,7 @@ study = Study(
     paired=["bias", "method"],
     variables=page.VARIABLES,
     title="Does IBEX withstand biased assignment of doses?",
+    answer=page.answer,
     introduction=page.INTRODUCTION,
     glossary=page.GLOSSARY,
 )

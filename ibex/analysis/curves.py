@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,14 @@ from ibex.estimator import DoseResponseRegressor
 from theorycheck.causal.curve.average import MIN_ROWS, average_dose_response
 from theorycheck.causal.treatments import find_heaps, is_discrete
 from theorycheck.core.arrays import FloatArray
+from theorycheck.covariates import FEWEST_ROWS
 from theorycheck.report import Chart, Panel, Section, Table, colour, number
 
 _POINTS = 41
 _ROWS_AVERAGED = 5000
-_ROWS_DRAWN = 6
+_KINDS_DRAWN = 5
 _MAX_PANELS = 6
+FEWEST_SHOWN = 10  # rows behind a curve or a summary
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,8 @@ class Curve:
             "along": self.dose_name,
             "at": self.setting,
             "dose": self.outcomes.dose,
-            "model": self.outcomes.mean("unit"),
-            "supported_share": self.outcomes.supported.mean("unit"),
+            "model": _mean(self.outcomes),
+            "supported_share": _mean(self.outcomes.supported),
         }
         if self.band is not None:
             columns["doubly_robust"] = self.band.estimate
@@ -46,46 +49,86 @@ class Curve:
         return pd.DataFrame(columns)
 
 
+def _mean(values: xr.DataArray) -> xr.DataArray:
+    return values.weighted(values.weight).mean("unit")
+
+
 def trace_curves(model: DoseResponseRegressor, data: Observations, seed: int) -> list[Curve]:
-    """One curve for each dose of each type."""
+    """One curve for each dose of each type that enough rows had, over all rows of `data`."""
     coding = model.coding_.treatments
-    received = coding.read(data.table)
+    received = coding.read(data.with_outcomes.table)
     sample = data.table.sample(min(len(data.table), _ROWS_AVERAGED), random_state=seed)
-    has_band = len(coding.columns) == 1 and len(data.table) >= MIN_ROWS
-    curves = []
-    for code, position in np.ndindex(len(coding.types), len(data.doses)):
-        doses, name = received.doses[received.types == code], data.doses[position]
+    weights = np.ones(len(sample)) if data.weights is None else data.weights[sample.index].values
+    has_band = len(coding.columns) == 1 and len(received) >= MIN_ROWS
+    counts, curves = np.bincount(received.codes), []
+    for code, (position, name) in product(
+        np.flatnonzero(counts >= min(FEWEST_SHOWN, counts.max())), enumerate(data.doses)
+    ):
+        doses = received.doses[received.codes == code]
         axis, medians = _axis(doses[:, position]), np.quantile(doses, 0.5, axis=0, method="nearest")
         grid = np.where(np.arange(len(medians)) == position, axis[:, None], medians)
-        outcomes = model.dose_response(sample, grid).assign_coords(dose=axis)
+        outcomes = model.dose_response(sample, grid)
+        outcomes = outcomes.assign_coords(dose=axis, weight=("unit", weights))
         fixed = [
             f"{n} = {number(m)}" for n, m in zip(data.doses, medians, strict=True) if n != name
         ]
         if data.type_column:
             outcomes = outcomes.isel(treatment_type=code)
             fixed.insert(0, f"{data.type_column} = {coding.types[code]}")
-        band = average_dose_response(data.x, doses, data.y, axis, seed) if has_band else None
+        band = _band(data, axis, seed) if has_band else None
         curves.append(Curve(name, ", ".join(fixed), outcomes, band))
     return curves
+
+
+def _band(data: Observations, doses: FloatArray, seed: int) -> xr.Dataset:
+    data = data.with_outcomes
+    return average_dose_response(data.x, data.table[data.doses[0]], data.y, doses, seed)
+
+
+def usual_range(values: Any) -> FloatArray:
+    """The middle 98%, less whatever too few rows reach."""
+    share = min(0.25, max(0.01, (FEWEST_ROWS - 1) / max(1, len(values) - 1)))
+    return np.quantile(values, [share, 1 - share])
 
 
 def _axis(dose: FloatArray) -> FloatArray:
     """Round doses across the middle 98% of those observed, and the heaps among them."""
     if is_discrete(dose):
-        return np.unique(dose)
-    low, high = np.quantile(dose, [0.01, 0.99])
+        levels, counts = np.unique(dose, return_counts=True)
+        return levels[counts >= min(FEWEST_ROWS, counts.max())]
+    low, high = usual_range(dose)
     even = MaxNLocator(_POINTS, steps=[1, 2, 5, 10]).tick_values(low, high)
     inside = [float(f"{value:.12g}") for value in even if low <= value <= high]
     return np.union1d(inside, find_heaps(dose))
 
 
+def answer(curves: list[Curve], outcome: str) -> str:
+    """Where the average outcome is lowest and highest, among doses that most rows can have."""
+    average = pd.concat([curve.average() for curve in curves], ignore_index=True)
+    band = curves[0].band
+    if band is not None and not _shows_an_effect(band):
+        return f"These data do not show that {curves[0].dose_name} changes the average {outcome}."
+    usual = average[average.supported_share >= min(0.5, average.supported_share.max())]
+    low, high = (usual.loc[at] for at in (usual.model.idxmin(), usual.model.idxmax()))
+
+    def at(row: pd.Series) -> str:
+        setting = f" ({row['at']})" if row["at"] else ""
+        return f"{number(row.model)} at {row.along} = {number(row.dose)}{setting}"
+
+    return f"By the model, the average {outcome} runs from {at(low)} to {at(high)}."
+
+
+def _shows_an_effect(band: xr.Dataset) -> bool:
+    return bool(band.lower.max() > band.upper.min())
+
+
 def average_section(curves: list[Curve], outcome: str) -> Section:
-    finding = _agreement(curves[0].average(), outcome) if curves[0].band is not None else _NO_BAND
+    finding = _agreement(curves[0], outcome)
     panels = [
         Panel(curve.setting or "All rows", partial(_draw_average, curve, outcome))
         for curve in curves[:_MAX_PANELS]
     ]
-    span = np.ptp(np.concatenate([curve.outcomes.mean("unit") for curve in curves]))
+    span = np.ptp(np.concatenate([_mean(curve.outcomes) for curve in curves]))
     title = f"The model's average {outcome} varies by {number(span)} across the usual treatments"
     caption = (
         "What the mean outcome would be if every row had the same dose. The line is dotted where "
@@ -100,7 +143,7 @@ def average_section(curves: list[Curve], outcome: str) -> Section:
         ]
     return Section(
         "The average curve",
-        findings=[f"{title}. {finding}"],
+        findings=finding,
         charts=[Chart("average", title, panels, caption, share_y=True)],
         tables=tables,
         method=(
@@ -116,17 +159,22 @@ _NO_BAND = (
 )
 
 
-def _agreement(average: pd.DataFrame, outcome: str) -> str:
-    known = average.dropna()
+def _agreement(curve: Curve, outcome: str) -> str:
+    if curve.band is None:
+        return _NO_BAND
+    known = curve.average().dropna()
     if known.empty:
         return "Too few rows share a dose for a doubly robust band."
     inside = known.model.between(known.lower, known.upper).mean()
     advice = "" if inside >= 0.9 else " Where they differ, trust the band."
-    flat = known.lower.max() <= known.upper.min()
-    return f"It lies within the doubly robust 95% band at {inside:.0%} of the doses.{advice} " + (
-        f"The band holds a flat line, so it does not show that the dose changes {outcome}."
-        if flat
-        else "No flat line fits within the band."
+    verdict = (
+        "No flat line fits."
+        if _shows_an_effect(curve.band)
+        else f"A flat line fits, so the data do not show that the dose changes {outcome}."
+    )
+    return (
+        f"{verdict} The model's curve lies within the doubly robust 95% band at {inside:.0%} of "
+        f"the doses.{advice}"
     )
 
 
@@ -155,12 +203,13 @@ def individual_section(curves: list[Curve], outcome: str) -> Section:
     spread = np.mean([float(each.var("unit").mean()) for each in centred]) ** 0.5
     title = f"A row's curve departs from the average shape by about {number(spread, 2)}"
     panels = [
-        Panel(curve.setting or "Rows drawn at random", partial(_draw_rows, curve, outcome))
+        Panel(curve.setting or "Rows by the model's slope", partial(_draw_kinds, curve, outcome))
         for curve in curves[:_MAX_PANELS]
     ]
     caption = (
-        "Dotted stretches are unsupported: rows like this one did not get such doses. These curves "
-        f"have no band, and their differences may be noise. {_cut_short(curves)}"
+        "Rows are ranked by how steeply the model has them respond, and cut into equal groups. "
+        "Each line is a group's mean, dotted where fewer than half of its rows are supported. "
+        f"These curves have no band, and their differences may be noise. {_cut_short(curves)}"
     )
     return Section(
         "Individual curves",
@@ -168,9 +217,14 @@ def individual_section(curves: list[Curve], outcome: str) -> Section:
     )
 
 
-def _draw_rows(curve: Curve, outcome: str, ax: Axes) -> None:
-    for at, row in enumerate(curve.outcomes[:_ROWS_DRAWN]):
-        _draw_supported(ax, row.dose, row, row.supported, at, f"Row {row.unit.item()}")
+def _draw_kinds(curve: Curve, outcome: str, ax: Axes) -> None:
+    """Groups and not rows, since the page is made to be shared."""
+    outcomes = curve.outcomes
+    slopes = outcomes.values @ (outcomes.dose - outcomes.dose.mean()).values
+    count = int(np.clip(len(slopes) // FEWEST_SHOWN, 1, _KINDS_DRAWN))
+    for at, rows in enumerate(np.array_split(np.argsort(slopes), count)):
+        group, label = outcomes[rows], f"Slopes ranked {at / count:.0%} to {(at + 1) / count:.0%}"
+        _draw_supported(ax, group.dose, _mean(group), _mean(group.supported) >= 0.5, at, label)
     ax.set(xlabel=curve.dose_name, ylabel=outcome)
 
 

@@ -9,57 +9,92 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ibex.analysis.curves import average_section, individual_section, trace_curves
-from ibex.analysis.files import CURVE_FILE, Observations
+from ibex.analysis.curves import (
+    FEWEST_SHOWN,
+    answer,
+    average_section,
+    individual_section,
+    trace_curves,
+    usual_range,
+)
+from ibex.analysis.files import Observations
 from ibex.estimator import DoseResponseRegressor
 from theorycheck.auditing.page import GLOSSARY, balance_section, overlap_section
 from theorycheck.auditing.result import IGNORABILITY
 from theorycheck.causal.learners.ridge import wide_ridge
 from theorycheck.causal.support import MIN_ROWS, overlap
-from theorycheck.core.files import write_text
-from theorycheck.covariates import CovariateCoding
+from theorycheck.covariates import FEWEST_ROWS, CovariateCoding
 from theorycheck.report import Chart, Page, Panel, Section, Table, colour, csv_text, listing, number
 from theorycheck.risk import Goal
 
 _NAMES_SHOWN = 20
+_COLUMNS_SHOWN = 100
 _SUPPORTED = "A treatment is supported for a row if rows like it did receive that treatment."
 
 
 def write_analysis(
     model: DoseResponseRegressor,
-    data: Observations,
+    everyone: Observations,
     goal: Goal | None,
     seed: int,
     source: str,
     folder: Path,
 ) -> list[str]:
     """Write the page and the average curve, and return what the page finds."""
-    outcome, curves = str(data.y.name), trace_curves(model, data, seed)
+    data, curves = everyone.with_outcomes, trace_curves(model, everyone, seed)
+    outcome, treatment = str(data.y.name), listing(model.coding_.treatments.columns)
     sections = [
-        _fit_section(model, data),
         average_section(curves, outcome),
+        _fit_section(model, data),
+        _columns_section(model, everyone),
         individual_section(curves, outcome),
         _recommendation_section(model, data, goal),
-        *_overlap_sections(data, seed),
+        *_overlap_sections(model, data, seed),
         _audit_section(model, data, seed),
     ]
     names = list(data.x.columns)
     more = [f"{len(names) - _NAMES_SHOWN:,} more"] if len(names) > _NAMES_SHOWN else []
     page = Page(
-        f"How {outcome} responds to {listing(model.coding_.treatments.columns)}",
-        [f"From {source}, adjusted for {listing(names[:_NAMES_SHOWN] + more)}."],
+        f"How {outcome} responds to {treatment}",
+        [f"From {source}, adjusted for {listing(names[:_NAMES_SHOWN] + more)}.", IGNORABILITY],
         sections,
-        alerts=[IGNORABILITY],
         glossary={"Supported": _SUPPORTED, **GLOSSARY},
         provenance={"Seed": str(seed), "Version": f"theorycheck {version('theorycheck')}"},
+        answer=answer(curves, outcome),
     )
     page.save(folder, companions=False)
-    write_text(folder / CURVE_FILE, csv_text(pd.concat(curve.average() for curve in curves)))
-    return [*(finding for section in sections for finding in section.findings), IGNORABILITY]
+    table = csv_text(pd.concat(curve.average() for curve in curves))
+    (folder / "average_curve.csv").write_text(table, encoding="utf-8")
+    findings = [finding for section in sections for finding in section.findings]
+    return [page.answer, *findings, IGNORABILITY]
+
+
+def _columns_section(model: DoseResponseRegressor, data: Observations) -> Section:
+    given = {"outcome": data.y, "groups": data.groups, "sampling weights": data.weights}
+    rows = [(name, "dose", "number") for name in data.doses]
+    rows += [(str(data.type_column), "treatment type", "labels")] * bool(data.type_column)
+    rows += [
+        (str(column.name), role, "labels" if role == "groups" else "number")
+        for role, column in given.items()
+        if column is not None
+    ]
+    # Of a wide table, the columns that are not plain numbers are the ones worth checking.
+    readings = sorted(model.coding_.covariates.readings.items(), key=lambda r: r[1] == "number")
+    rows += [(name, "covariate", reading) for name, reading in readings[:_COLUMNS_SHOWN]]
+    table = pd.DataFrame(rows, columns=["Column", "Role", "Read as"])
+    gaps = data.table.isna().sum().to_dict() | {data.y.name: data.y.isna().sum()}
+    table["Gaps"] = [int(gaps.get(name, 0)) for name in table["Column"]]
+    caption = (
+        "Rows with gaps in covariates are kept. If a column of numbers names categories, say so "
+        "with --categorical."
+    )
+    if (hidden := len(readings) - _COLUMNS_SHOWN) > 0:
+        caption += f" {hidden:,} more covariates are not listed."
+    return Section("The columns", tables=[Table("columns", "How each was read", table, caption)])
 
 
 def _fit_section(model: DoseResponseRegressor, data: Observations) -> Section:
-    linear, constant = _linear_error(data), float(data.y.std())
+    linear, constant = _plain_errors(data)
     errors = {"IBEX": model.held_out_rmse_, "Linear model": linear, "Constant": constant}
     verdict = (
         f"Held-out RMSE is {number(model.held_out_rmse_, 4)}, against {number(linear, 4)} for a "
@@ -75,17 +110,11 @@ def _fit_section(model: DoseResponseRegressor, data: Observations) -> Section:
         }
         for name, error in errors.items()
     ]
-    gaps = data.x.isna().sum()
-    gaps = gaps[gaps > 0].sort_values(ascending=False)[:_NAMES_SHOWN]
-    kept = listing(f"{name} ({count:,})" for name, count in gaps.items())
     trials = model.selection_.trials.rename(columns={"held_out_rmse": "held-out RMSE"})
     return Section(
         "The rows and the fit",
-        findings=[str(data.count), verdict],
-        text=[
-            *[f"Rows with gaps in covariates were kept: {kept}."] * (len(gaps) > 0),
-            str(model.selection_),
-        ],
+        findings=[verdict, str(data.count)],
+        text=str(model.selection_),
         tables=[
             Table("errors", "Error on rows that were held out", rows),
             Table("candidates", "The candidates", trials, "Each was kept at its best step."),
@@ -98,12 +127,13 @@ def _fit_section(model: DoseResponseRegressor, data: Observations) -> Section:
     )
 
 
-def _linear_error(data: Observations) -> float:
-    """The leave-one-out RMSE of a ridge regression on the covariates and the treatment."""
+def _plain_errors(data: Observations) -> tuple[float, float]:
+    """The leave-one-out RMSE of a ridge regression on the whole table, and that of a constant."""
     x = CovariateCoding.fit(data.table).transform(data.table, np.float32)
     x -= x.mean(axis=0)
     y = (data.y - data.y.mean()).to_numpy()[:, None]
-    return float(np.mean((y - wide_ridge(x, y).held_out) ** 2) ** 0.5)
+    linear = np.average((y - wide_ridge(x, y).held_out)[:, 0] ** 2, weights=data.weights)
+    return float(linear**0.5), float(np.cov(data.y, aweights=data.weights) ** 0.5)
 
 
 def _recommendation_section(
@@ -113,10 +143,11 @@ def _recommendation_section(
     if goal is None:
         return Section(title, text="Nothing is recommended without --goal max or --goal min.")
     best = model.best_treatment(data.table, goal).dropna()
-    if best.empty:
-        return Section(title, findings="No treatment is supported for any row.")
+    if len(best) < FEWEST_SHOWN:
+        return Section(title, findings="Next to no row has a supported treatment.")
     rows = data.table.loc[best.index]
-    change = model.effect(rows, rows[best.columns], best).mean()
+    weights = None if data.weights is None else data.weights[best.index]
+    change = np.average(model.effect(rows, rows[best.columns], best), weights=weights)
     headline = (
         f"The model expects its recommendations to {'raise' if change > 0 else 'lower'} "
         f"{data.y.name} by {number(abs(change))} on average"
@@ -134,11 +165,13 @@ def _recommendation_section(
             **{f"{share:.0%} quantile": group[name].quantile(share) for share in (0.1, 0.5, 0.9)},
         }
         for label, group in by_type
+        if len(group) >= FEWEST_SHOWN
         for name in data.doses
     ]
     caption = (
         "Each row's best treatment among those supported for it. Where a curve is still improving "
-        "at the edge of the support, that edge is recommended. ibex predict lists every row."
+        "at the edge of the support, that edge is recommended. ibex predict lists every row. "
+        f"Bars of fewer than {FEWEST_ROWS} rows are left out."
     )
     return Section(
         title,
@@ -149,17 +182,29 @@ def _recommendation_section(
 
 
 def _draw_doses(received: pd.Series, recommended: pd.Series, ax: Axes) -> None:
-    edges = np.histogram_bin_edges([*received, *recommended], 30).tolist()
-    ax.hist(received, edges, color=colour(1), alpha=0.6, label="Received")
-    ax.hist(recommended, edges, color=colour(0), alpha=0.6, label="Recommended")
+    edges = np.histogram_bin_edges([*usual_range(received), *usual_range(recommended)], 20)
+    for key, (label, doses) in enumerate(
+        {"Recommended": recommended, "Received": received}.items()
+    ):
+        counts = np.histogram(doses, edges)[0]
+        shown = np.where(counts >= FEWEST_ROWS, counts, 0)
+        ax.stairs(shown, edges, fill=True, color=colour(key), alpha=0.6, label=label)
     ax.set(xlabel=str(received.name), ylabel="Rows")
 
 
-def _overlap_sections(data: Observations, seed: int) -> list[Section]:
+def _overlap_sections(model: DoseResponseRegressor, data: Observations, seed: int) -> list[Section]:
     if len(data.table) < MIN_ROWS:
         return [Section("Overlap", findings=f"Overlap cannot be judged on under {MIN_ROWS} rows.")]
     types = data.table[data.type_column] if data.type_column else None
-    result = overlap(data.x, data.table[data.doses], types, seed)
+    result = overlap(
+        data.x,
+        data.table[data.doses],
+        types,
+        seed,
+        data.groups,
+        model.lowest_dose,
+        model.highest_dose,
+    )
     return [overlap_section(result), balance_section(result)]
 
 

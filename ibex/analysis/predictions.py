@@ -42,7 +42,7 @@ def _has(file: TableFile, columns: list[str]) -> bool:
 def _at_own_treatment(model: DoseResponseRegressor, table: pd.DataFrame) -> pd.DataFrame:
     """Rows without a treatment stay empty."""
     treated = table.dropna(subset=model.coding_.treatments.columns)
-    result = pd.DataFrame(columns=["predicted", "supported"], index=treated.index)
+    result = pd.DataFrame(columns=["predicted", "supported"], index=treated.index, dtype=float)
     if len(treated):
         result = result.assign(predicted=model.predict(treated), supported=model.supported(treated))
     return result.reindex(table.index)
@@ -55,6 +55,8 @@ def _at_doses(
     surface = model.dose_response(table, [_parse(dose, coding.dose_columns) for dose in doses])
     outcomes, supported = np.atleast_3d(surface.values, surface.supported.values)
     for at, code in np.ndindex(outcomes.shape[1:]):
+        if code in coding.rare:
+            continue
         label = f"{coding.types[code]}_{doses[at]}" if coding.type_column else doses[at]
         columns = {"predicted": outcomes[:, at, code], "supported": supported[:, at, code]}
         yield pd.DataFrame(columns, table.index).add_suffix(f"_at_{label}")

@@ -19,6 +19,7 @@ from theorycheck.core.arrays import IntArray
 FACTUAL_SHARE = 0.7
 RADIUS = 0.1
 NOISE_VARIANCE = 0.1
+TEMPERATURE = 0.05  # the milder of the authors' two
 _TARGETS, _NEIGHBOURS, _REFERENCE_ROWS = 64, 64, 5000
 
 
@@ -108,7 +109,7 @@ class PseudoOutcomes(Phase):
         with torch.no_grad():
             mean, variance = predict([part[:, target] for part in self.process], self._features(z))
             is_far = (far - batch.t).abs().amax(-1) > RADIUS
-            certainty = torch.softmax(-variance - 1e4 * ~is_far, dim=-1)
+            certainty = certainties(variance, is_far)
         return {
             "squared_error": (own - batch.y).square().mean(-1),
             "gradient": self.gradient_weight * (near - expansion).square().mean(-1),
@@ -125,6 +126,11 @@ class PseudoOutcomes(Phase):
             return doses
         types = one_hot(torch.arange(_TARGETS) % self.sizes.types, self.sizes.types)
         return torch.cat([doses, types.to(like).expand(len(like), -1, -1)], dim=-1)
+
+
+def certainties(variance: Tensor, is_far: Tensor) -> Tensor:
+    """Weights that sum to 1 over the far targets, and favour those that the process is sure of."""
+    return torch.softmax(-variance / TEMPERATURE - 1e4 * ~is_far, dim=-1)
 
 
 def posterior(features: Tensor, y: Tensor, counted: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -54,35 +54,32 @@ def _array(path: Path) -> FloatArray:
 
 
 def topic_weights(path: Path) -> FloatArray:
-    """The topics of a fixed random sample of the documents in a UCI docword file."""
+    """The topics of the first documents in a UCI docword file, from its first words."""
     from sklearn.decomposition import LatentDirichletAllocation
 
-    counts = word_counts(path)
-    frequent = np.argsort(-counts.sum(axis=0), kind="stable")[:WORDS]
     model = LatentDirichletAllocation(TOPICS, random_state=0)
-    return model.fit_transform(counts[:, frequent]).round(12)
+    return model.fit_transform(word_counts(path)).round(12)
 
 
 def word_counts(path: Path) -> Any:
-    """Sparse (document, word) counts of the sample. The file is read a part at a time."""
+    """Sparse counts of the first documents and words, as the authors keep. Read in parts."""
     from scipy.sparse import csr_array
 
     try:
         documents, words, entries = pd.read_csv(path, header=None, nrows=3, dtype=int).to_numpy()[
             :, 0
         ]
-        sample = np.random.default_rng(0).choice(documents, min(documents, DOCUMENTS), False) + 1
         kept, seen = [], 0
         layout = {"sep": r"\s+", "header": None, "skiprows": 3, "dtype": int}
         with pd.read_csv(path, chunksize=_LINES_AT_ONCE, **layout) as parts:
             for part in parts:
-                kept.append(part[part[0].isin(sample)].to_numpy())
+                kept.append(part[(part[0] <= DOCUMENTS) & (part[1] <= WORDS)].to_numpy())
                 seen += len(part)
         if seen != entries:
             raise ValueError(f"it announces {entries:,} counts and holds {seen:,}")
         document, word, count = np.vstack(kept).T
-        present, row = np.unique(document, return_inverse=True)
-        return csr_array((count, (row, word - 1)), shape=(len(present), words))
+        shape = min(documents, DOCUMENTS), min(words, WORDS)
+        return csr_array((count, (document - 1, word - 1)), shape=shape)
     except (ValueError, EOFError) as error:
         raise ValueError(
             f"{path} is not a whole UCI docword file, with three lines of totals and then lines "

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from studies.plugins import load
+from theorycheck.core.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Style
 
 RATES = (0.01, 0.03)
 PAPER_WEIGHTS = {"cs_weight": 0.1, "bottleneck_weight": 0.001, "log_det_weight": 0.05}
@@ -20,6 +21,7 @@ class Method(NamedTuple):
     settings: Mapping[str, Any] = {}
     candidates: Sequence[Mapping[str, Any]] = _EACH_RATE
     is_ensemble: bool = False
+    style: Style | None = None
 
     def but(self, **changes: Any) -> "Method":
         return self._replace(settings={**self.settings, **changes})
@@ -29,30 +31,53 @@ METHODS = {
     IBEX: Method(
         "studies.experiments.estimators:NarrowPaperIBEX",
         {**PAPER_WEIGHTS, "whiten": False, "sparsity": 0},
+        style=Style(BLUE, "-", "o"),
     ),
-    "IBEX-single": Method("ibex:IBEX", {"encoder": "linear", "cs_weight": 0, "sparsity": 0}),
-    "SCIGAN": Method("ibex.baselines:SCIGAN"),
-    "DRNet-HSIC": Method("ibex.baselines:DRNet", {"balance": "hsic"}),
-    "DRNet-Wass": Method("ibex.baselines:DRNet", {"balance": "wasserstein"}),
-    "VCNet-HSIC": Method("ibex.baselines:VCNet", {"balance": "hsic"}),
-    "VCNet-Wass": Method("ibex.baselines:VCNet", {"balance": "wasserstein"}),
-    "GPS": Method("ibex.baselines:GPS", candidates=[{"degree": 2}, {"degree": 3}]),
-    "MLP": Method("ibex.baselines:MLP"),
-    "ACFR": Method("ibex.baselines:ACFR"),
-    "GIKS": Method("ibex.baselines:GIKS"),
+    "IBEX-single": Method(
+        "ibex:IBEX",
+        {"encoder": "linear", "cs_weight": 0, "sparsity": 0},
+        style=Style(SKY, "-", "D"),
+    ),
+    "SCIGAN": Method("ibex.baselines:SCIGAN", style=Style(PURPLE, "-", "P")),
+    "DRNet-HSIC": Method(
+        "ibex.baselines:DRNet", {"balance": "hsic"}, style=Style(ORANGE, "-", "^")
+    ),
+    "DRNet-Wass": Method(
+        "ibex.baselines:DRNet", {"balance": "wasserstein"}, style=Style(ORANGE, "--", "v")
+    ),
+    "VCNet-HSIC": Method("ibex.baselines:VCNet", {"balance": "hsic"}, style=Style(GREEN, "-", "s")),
+    "VCNet-Wass": Method(
+        "ibex.baselines:VCNet", {"balance": "wasserstein"}, style=Style(GREEN, "--", "d")
+    ),
+    "GPS": Method(
+        "ibex.baselines:GPS",
+        candidates=[{"degree": 2}, {"degree": 3}],
+        style=Style(GREY, "-.", "+"),
+    ),
+    "MLP": Method("ibex.baselines:MLP", style=Style(BLACK, "-", "x")),
+    "ACFR": Method("ibex.baselines:ACFR", style=Style(RED, "-", "X")),
+    "GIKS": Method("ibex.baselines:GIKS", style=Style(GREEN, "-.", "p")),
     # IBEX tries four designs by itself, so the MLP is given four candidates too.
-    "IBEX-ensemble": Method("ibex:IBEX", candidates=[{}], is_ensemble=True),
+    "IBEX-ensemble": Method(
+        "ibex:IBEX", candidates=[{}], is_ensemble=True, style=Style(BLUE, "--", "*")
+    ),
     "MLP-ensemble": Method(
         "studies.experiments.estimators:EqualCostMLP",
         candidates=[{"depth": depth, **rate} for depth in (2, 4) for rate in _EACH_RATE],
         is_ensemble=True,
+        style=Style(BLACK, "--", "*"),
     ),
-    CONSTANT: Method("studies.experiments.estimators:Constant"),
+    CONSTANT: Method("studies.experiments.estimators:Constant", style=Style(GREY, ":")),
 }
 
 
 def method_named(name: str, own: Mapping[str, type]) -> Method:
     return Method(own[name]) if name in own else METHODS[name]
+
+
+def style_of(name: str) -> Style:
+    """How every report draws this method. A user's own gets a style from its name."""
+    return (METHODS[name].style if name in METHODS else None) or Style.chosen_for(name)
 
 
 def chosen_methods(names: Sequence[str] | None) -> dict[str, Any]:

@@ -36,6 +36,27 @@ GLOSSARY = {
 _PENALISED = ["full", "bottleneck only", "CS only"]
 
 
+def answer(cube: Dataset) -> str:
+    parts = {
+        "CS penalty": "bottleneck only",
+        "bottleneck": "CS only",
+        "attention": "no attention",
+        "spline of the dose": "no spline",
+    }
+    missed = {
+        variant
+        for _, _, runs in each_benchmark(cube)
+        for metric in METRICS
+        for variant in having(shared.paired_tests(runs[metric], "full"), "worse")
+    }
+    helping = [f"the {part}" for part, variant in parts.items() if variant in missed]
+    others = [f"the {part}" for part, variant in parts.items() if variant not in missed]
+    if not helping:
+        return "None of IBEX's four parts helps significantly: its errors are alike without each."
+    rest = f", but not without {' or '.join(others)}" if others else ""
+    return f"IBEX is significantly worse without {' or '.join(helping)}{rest}."
+
+
 def conclusion(cube: Dataset) -> Section:
     findings = []
     for _, title, runs in each_benchmark(cube):
@@ -84,8 +105,8 @@ def variants(cube: Dataset) -> Section:
             Panel("", partial(shared.draw_seeds, values=runs[metric], label=label, key=IBEX))
             for metric, label in METRICS.items()
         ]
-        answer = f"On {title}, √MISE is lowest for: {shared.lowest(runs.root_mise)}"
-        charts.append(Chart(f"variants_{name}", answer, panels, shared.SEED_DOTS))
+        heading = f"On {title}, √MISE is lowest for: {shared.lowest(runs.root_mise)}"
+        charts.append(Chart(f"variants_{name}", heading, panels, shared.SEED_DOTS))
     caption = (
         "Two-sided paired t-tests over seeds. A difference is the variant's error less the full "
         "model's, and Holm's correction covers the variants of one benchmark and metric."

@@ -42,17 +42,33 @@ GLOSSARY = {
 _HEADLINE = ("root_mise", "root_pe")
 
 
-def conclusion(cube: Dataset) -> Section:
-    """Whether IBEX, as the paper has it, is the best of the paper's methods."""
+def _contests(cube: Dataset) -> tuple[list[str], dict[tuple[str, str], DataArray]]:
+    """The paper's baselines that were run, and their errors beside IBEX's in each comparison."""
     present = [name for name in BASELINES if name in labels(cube, "method")]
     if IBEX not in labels(cube, "method") or not present:
-        finding = f"The paper's conclusion is not tested: that needs {IBEX} and a baseline."
-        return Section("The paper's conclusion", finding)
-    errors = {
+        return [], {}
+    return present, {
         (title, metric): only(runs[metric], [IBEX, *present])
         for _, title, runs in each_benchmark(cube)
         for metric in _HEADLINE
     }
+
+
+def answer(cube: Dataset) -> str:
+    present, errors = _contests(cube)
+    wins = sum(shared.beats_all(values, IBEX) for values in errors.values())
+    return (
+        f"{shared.verdict(wins, len(errors))}: with the paper's penalties, IBEX has a lower error "
+        f"than all {len(present)} baselines in {wins} of {len(errors)} comparisons."
+    ) * bool(errors)
+
+
+def conclusion(cube: Dataset) -> Section:
+    """Whether IBEX, as the paper has it, is the best of the paper's methods."""
+    present, errors = _contests(cube)
+    if not errors:
+        finding = f"The paper's conclusion is not tested: that needs {IBEX} and a baseline."
+        return Section("The paper's conclusion", finding)
     places = {key: _place(values) for key, values in errors.items()}
     wins = sum(shared.beats_all(values, IBEX) for values in errors.values())
     spelt_out = "; ".join(

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from studies.experiments.methods import IBEX, PAPER_WEIGHTS, RATES
+from studies.experiments.methods import IBEX, PAPER_WEIGHTS, RATES, style_of
 from studies.pages.paper_results import DATA_SETS
-from theorycheck.report import Section, colour, listing, number, span
+from theorycheck.report import Section, listing, number, span
 from theorycheck.sweep import Variable, settings_of
 
 if TYPE_CHECKING:
@@ -140,11 +140,16 @@ def held(count: int, total: int) -> str:
     return "holds" if count == total else "holds in part" if count else "does not hold"
 
 
+def verdict(count: int, total: int) -> str:
+    """The same, as the first words of a page."""
+    return "Yes" if count == total else "In part" if count else "No"
+
+
 def draw_seeds(ax: Axes, values: DataArray, label: str, key: str | None = None) -> None:
     """One row of dots for each label along the dimension other than `seed`."""
     table = values.transpose(..., "seed").to_pandas()
     for row, (name, seeds) in enumerate(table.iterrows()):
-        ink = colour(key or str(name))
+        ink = style_of(key or str(name)).color
         ax.plot(seeds, np.full(len(seeds), row), ".", color=ink, alpha=0.35)
         ax.plot(seeds.mean(), row, "D", color=ink, markersize=5, markeredgecolor="white")
     ax.set_yticks(range(len(table)), [str(name).rpartition(":")[2] for name in table.index])

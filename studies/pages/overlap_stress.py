@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from studies.experiments.methods import CONSTANT, IBEX
+from studies.experiments.methods import CONSTANT, IBEX, style_of
 from studies.pages import experiments as shared
 from studies.pages.common import PAPER
 from studies.pages.experiments import OUTCOME, TESTED, each_benchmark, labels, lowest, only
@@ -68,6 +68,16 @@ _ERRORS = {"root_mise": "√MISE", "inside": "inside", "outside": "outside", "ro
 _PAPER_RANGE = "0.2 to 0.8"
 
 
+def answer(cube: Dataset) -> str:
+    runs = _models(cube)
+    ratio = runs.outside.mean("seed") / runs.inside.mean("seed")
+    return (
+        f"At doses that rows like it never had, a unit's error is {span(ratio)} "
+        f"times as large, and the overlap check flags {float(runs.flagged_outside.mean()):.0%} of "
+        "those doses."
+    )
+
+
 def table_4(cube: Dataset) -> Section:
     findings, rows, tests = [], [], []
     compared = list(TABLE_4["inside"])
@@ -127,9 +137,9 @@ def conditions(cube: Dataset) -> Section:
             )
             for condition in labels(runs, "condition")
         ]
-        answer = f"On {title}, errors outside the support are {span(ratio)} times those inside"
+        heading = f"On {title}, errors outside the support are {span(ratio)} times those inside"
         caption = f"{SEED_BAND} The darker the ground, the more units are flagged at that dose."
-        charts.append(Chart(f"error_by_dose_{name}", answer, panels, caption, share_y=True))
+        charts.append(Chart(f"error_by_dose_{name}", heading, panels, caption, share_y=True))
         rows += [
             {"benchmark": title, "training doses": condition, "method": method}
             | {
@@ -216,7 +226,7 @@ def _flag_row(title: str, runs: Dataset) -> dict[str, Any]:
 
 def _draw(ax: Axes, runs: Dataset) -> None:
     for method in labels(runs, "method"):
-        draw_over_seeds(ax, only(runs.error_by_dose, method), method, method)
+        draw_over_seeds(ax, only(runs.error_by_dose, method), style_of(method), method)
     ground = runs.flagged_by_dose.mean(["method", "seed"]).values[None]
     place = {"extent": (0, 1, 0, 1), "transform": ax.transAxes, "aspect": "auto", "zorder": 0}
     top = ax.get_ylim()[1]

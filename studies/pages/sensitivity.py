@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from studies.experiments.methods import IBEX
+from studies.experiments.methods import IBEX, style_of
 from studies.pages import experiments as shared
 from studies.pages.common import PAPER
 from studies.pages.experiments import METRICS, each_benchmark, having, labels
@@ -41,6 +41,27 @@ PAPER_SAYS = {
     ("log_det_weight", "root_mise"): False,
     ("log_det_weight", "root_pe"): False,
 }
+
+
+def answer(cube: Dataset) -> str:
+    moving = [
+        setting
+        for parameter, setting in NAMES.items()
+        if any(
+            _changes(runs[metric].sel(parameter=parameter))
+            for _, _, runs in each_benchmark(cube)
+            for metric in ("root_mise", "root_pe")
+        )
+    ]
+    errors = "the error of its curves or of its chosen doses"
+    if moving:
+        return (
+            f"IBEX's {listing(moving)} significantly {'move' if moving[1:] else 'moves'} {errors}."
+        )
+    return (
+        f"Hardly: over {cube.sizes['seed']} seeds, no weight up to {max(labels(cube, 'weight')):g} "
+        f"significantly moves {errors}."
+    )
 
 
 def conclusion(cube: Dataset) -> Section:
@@ -84,8 +105,8 @@ def curves(cube: Dataset) -> Section:
             moved = [
                 f"{METRICS[m]} is {change}" for m in METRICS if (change := _changes(varied[m]))
             ]
-            answer = "; ".join(moved) or "no error changes significantly"
-            findings.append(f"As the {setting} rises from 0 on {title}, {answer}.")
+            change = "; ".join(moved) or "no error changes significantly"
+            findings.append(f"As the {setting} rises from 0 on {title}, {change}.")
             panels = [
                 Panel("", partial(_draw, values=varied[metric], setting=setting, label=label))
                 for metric, label in METRICS.items()
@@ -112,7 +133,7 @@ def _row(title: str, setting: str, runs: Dataset) -> dict[str, Any]:
 
 
 def _draw(ax: Axes, values: DataArray, setting: str, label: str) -> None:
-    draw_over_seeds(ax, values, IBEX, IBEX)
+    draw_over_seeds(ax, values, style_of(IBEX), IBEX)
     ax.set_xscale("symlog", linthresh=0.001, linscale=0.7)
     ax.set_xticks(labels(values, "weight"))
     ax.set(xlabel=setting, ylabel=f"{label} ({shared.OUTCOME})", ylim=(0, None), xlim=(-2e-4, 0.4))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from studies.experiments.methods import CONSTANT, IBEX
+from studies.experiments.methods import CONSTANT, IBEX, style_of
 from studies.pages import experiments as shared
 from studies.pages.common import PAPER
 from studies.pages.experiments import METRICS, each_benchmark, having, labels, lowest, only
@@ -19,6 +19,7 @@ from theorycheck.report import (
     Table,
     draw_over_seeds,
     number,
+    span,
 )
 from theorycheck.sweep import Variable
 
@@ -39,6 +40,21 @@ GLOSSARY = {
 }
 VARIABLES = shared.VARIABLES | {"bias": Variable("α − 1 of the doses' Beta law")}
 _HEADLINE = ("root_mise", "root_pe")
+
+
+def answer(cube: Dataset) -> str:
+    methods = [name for name in labels(cube, "method") if name != CONSTANT]
+    if IBEX not in methods or len(methods) < 2:
+        return ""
+    errors = [runs[metric] for _, _, runs in each_benchmark(cube) for metric in _HEADLINE]
+    wins = sum(shared.beats_all(only(each.isel(bias=-1), methods), IBEX) for each in errors)
+    curves = only(cube.root_mise, IBEX).mean("seed")
+    growth = span(curves.isel(bias=-1) / curves.isel(bias=0))
+    return (
+        f"{shared.verdict(wins, len(errors))}: at the strongest bias IBEX has the lowest error in "
+        f"{wins} of {len(errors)} comparisons, and its curves are {growth} times as far from the "
+        "truth as without bias."
+    )
 
 
 def conclusion(cube: Dataset) -> Section:
@@ -84,11 +100,11 @@ def curves(cube: Dataset) -> Section:
             Panel("", partial(_draw, values=runs[metric], label=label))
             for metric, label in METRICS.items()
         ]
-        answer = (
+        heading = (
             f"On {title}, √MISE is lowest for {lowest(runs.root_mise.isel(bias=0))} without bias, "
             f"and for {lowest(runs.root_mise.isel(bias=-1))} at the strongest"
         )
-        charts.append(Chart(f"bias_{name}", answer, panels, SEED_BAND))
+        charts.append(Chart(f"bias_{name}", heading, panels, SEED_BAND))
     caption = (
         f"{shared.SPREAD} The paper prints no numbers for Fig. 3, so its column is from Tables 1 "
         "and 2, at its usual bias and on its own data."
@@ -119,7 +135,7 @@ def _rows(cube: Dataset, metric: str) -> list[dict[str, Any]]:
 
 def _draw(ax: Axes, values: DataArray, label: str) -> None:
     for method in labels(values, "method"):
-        draw_over_seeds(ax, only(values, method), method, method)
+        draw_over_seeds(ax, only(values, method), style_of(method), method)
     ax.set(xlabel="bias", ylabel=f"{label} ({shared.OUTCOME})", ylim=(0, None))
 
 

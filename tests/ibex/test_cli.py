@@ -46,8 +46,8 @@ BRIEF = ["--cs-weight", "0", "--steps", "60"]
 
 def test_fit_writes_a_model_and_a_page_that_audit_can_use(run, clinic, tmp_path):
     out = tmp_path / "out"
-    status, findings, _ = run("fit", clinic, *FIT, *BRIEF, "--goal", "min", "--out", out)
-    assert status == 0
+    status, findings, error = run("fit", clinic, *FIT, *BRIEF, "--goal", "min", "--out", out)
+    assert status == 0, error
     assert "Used 393 of 400 rows and dropped 7" in findings
     assert "recommendations to lower y" in findings
     page = (out / "index.html").read_text(encoding="utf-8")
@@ -124,7 +124,7 @@ def test_predict_serves_typed_and_several_doses_without_treatment_columns(
         ("predict {table} {table}", "not an ibex model"),
         ("predict {model}/none {table}", "no model file"),
         ("predict {model} {table} --doses 1,5", "'1,5' is not one"),
-        ("predict {model} {table} --out {table}", "replace the input"),
+        ("predict {model} {table} --out {table}", "replace an input"),
         ("predict {model} {table} --out {model}/model.safetensors", ".csv"),
         ("audit {model} {table} --outcome dose", "both as"),
     ],
@@ -143,3 +143,52 @@ def test_help_imports_nothing_slow():
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "--covariates" in result.stdout
     assert not imported & {"torch", "sklearn", "pandas", "scipy"}
+
+
+def test_predict_replaces_only_its_own_output_and_keeps_permissions(run, model, clinic, tmp_path):
+    model.save(tmp_path)
+    (tmp_path / "new.csv").write_bytes(training := clinic.read_bytes())
+    command = ["predict", tmp_path, tmp_path / "new.csv", "--out", clinic]
+    clinic.chmod(0o600)
+    assert "--overwrite" in run(*command)[2]
+    assert clinic.read_bytes() == training
+    assert [run(*command, "--overwrite")[0], run(*command)[0]] == [0, 0]
+    assert clinic.stat().st_mode & 0o777 == 0o600
+    clinic.chmod(0o400)
+    assert "read-only" in run(*command, "--overwrite")[2]
+
+
+def test_an_interrupted_fit_leaves_the_earlier_model(run, model, clinic, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    model.save(tmp_path)
+    saved = (tmp_path / "model.safetensors").read_bytes()
+    monkeypatch.setattr("ibex.analysis.page.write_analysis", interrupt)
+    assert run("fit", clinic, *FIT, "--steps", "2", "--out", tmp_path, "--overwrite")[0] == 130
+    assert (tmp_path / "model.safetensors").read_bytes() == saved
+
+
+def test_predict_answers_in_the_tables_own_decimal_mark(run, model, parabola, tmp_path):
+    model.save(tmp_path)
+    rows = parabola[0][:3].assign(dose=[2.5, np.nan, 1])
+    rows.to_csv(tmp_path / "rows.csv", index=False, sep=";", decimal=",")
+    text = run("predict", tmp_path, tmp_path / "rows.csv", "--goal", "min")[1]
+    assert "." not in text
+    assert pd.read_csv(io.StringIO(text), sep=";", decimal=",").predicted.count() == 2
+
+
+def test_what_fit_writes_shows_no_individual_and_remembers_missing_codes(run, two_drugs, tmp_path):
+    table = two_drugs[0][:90].assign(y=two_drugs[1], job="cook", site=[1, 2, 3] * 30)
+    table.loc[0, ["drug", "mg", "job"]] = "zanamivir", 7777.25, "astronaut"
+    table.loc[1:2, "x"] = -999
+    table.to_csv(rows := tmp_path / "rows.csv", index=False)
+    roles = "--treatment mg --treatment-type drug --outcome y --covariates x job site --goal max"
+    command = ["fit", rows, *roles.split(), "--steps", "5", "--out", out := tmp_path / "out"]
+    assert "'x' has -999 in 2 rows" in run(*command)[2]
+    assert run(*command, "--missing-codes", "-999", "--categorical", "site")[0] == 0
+    written = b"".join(path.read_bytes() for path in out.iterdir())
+    assert not any(secret in written for secret in (b"zanamivir", b"7777.25", b"astronaut"))
+    assert b"3 categories" in written
+    predicted = pd.read_csv(io.StringIO(run("predict", out, rows)[1])).predicted
+    assert predicted[1] == approx(load(out).predict(table[1:2].assign(x=np.nan))[0])

@@ -11,7 +11,8 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from ibex import IBEX
+from ibex import IBEX, load
+from ibex.baselines import GPS
 from theorycheck.risk import dose_grid
 
 
@@ -212,6 +213,10 @@ def test_divergence_is_an_error_and_leaves_no_model(quick, parabola):
         (lambda table, y: (table.assign(dose=1), y), "'dose' is the same in every row"),
         (lambda table, y: (table.assign(dose=table.weight), y), "'dose' is empty or NaN in row"),
         (lambda table, y: (table[["dose"]], y), "needs a covariate"),
+        (lambda table, y: (table.assign(lb=2.2 * y), y), "'lb' is a copy of the outcome 'y'"),
+        (lambda table, y: (table, y.mask(y > 9, -999)), "outcome 'y' has -999"),
+        (lambda table, y: (table.sort_values("x"), y), "different indexes"),
+        (lambda table, y: (table, y, None, -np.ones(400)), "weights must not be negative"),
         (lambda table, y: (table, y[:9]), "same number of rows"),
         (lambda table, y: (table, table.weight.values), "y contains NaN"),
     ],
@@ -250,3 +255,58 @@ def test_a_table_past_the_limit_is_refused_before_it_is_coded(quick, parabola, m
 def test_a_bad_question_is_named(typed_model, two_drugs, ask, message):
     with pytest.raises(ValueError, match=message):
         ask(typed_model, two_drugs[0])
+
+
+def test_a_patients_visits_are_held_out_together_whether_named_or_plain(quick):
+    rng = np.random.default_rng(0)
+    patient, y = np.arange(60).repeat(4), rng.normal(size=240)
+    unseen = pd.DataFrame(rng.normal(size=(240, 2)), columns=["x", "dose"])
+    for table, groups in [(unseen, patient), (unseen.iloc[patient], None)]:
+        model = quick("dose", steps=2, conditional_support=False).fit(table, y, groups)
+        first, second = (set(patient[rows]) for rows in model.unseen_rows(table, y))
+        assert (len(first), len(second), first & second) == (30, 30, set())
+
+
+def test_sampling_weights_give_the_populations_slope(quick):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(800, 2)), columns=["x", "dose"])
+    is_strong = np.arange(800) < 400
+    y, weights = 2 * is_strong * table.dose + rng.normal(0, 0.1, 800), np.where(is_strong, 1, 9)
+    for model in (quick("dose", steps=100), GPS("dose")):
+        effect = model.fit(table, y, weights=weights).effect(table, -1, 1).mean()
+        assert effect / 2 == approx(0.2, abs=0.12)  # unweighted, it is 1
+
+
+def test_site_numbers_leave_no_confounding_behind(quick):
+    rng = np.random.default_rng(0)
+    site, level = rng.integers(30, size=900), rng.normal(size=30)
+    table = pd.DataFrame({"site": site, "age": rng.integers(20, 60, 900)})
+    table["dose"] = 0.7 * level[site] + rng.normal(size=900)
+    model = quick("dose", steps=200).fit(table, 1.5 * level[site] + rng.normal(size=900))
+    assert model.effect(table, 0, 1).mean() == approx(0, abs=0.15)  # unadjusted, it is 0.65
+    assert model.coding_.covariates.readings["age"] == "number"
+
+
+def test_a_risk_stays_between_0_and_1(quick, parabola, tmp_path):
+    table, y = parabola
+    quick("dose", steps=60).fit(table, (y > 7).astype(int)).save(tmp_path)
+    model, far = load(tmp_path), table.assign(x=5 * table.x)
+    for risks in (model.predict(far), model.dose_response(far, [-9, 3, 20]).values):
+        assert 0 <= risks.min() < risks.max() <= 1
+
+
+def test_no_dose_beyond_a_rows_limit_is_recommended(quick, parabola):
+    table = parabola[0].assign(most=np.maximum(parabola[0].dose, 2 + parabola[0].x.rank() / 100))
+    model = quick("dose", highest_dose="most").fit(table, parabola[1] + 9 * table.dose)
+    assert (model.best_treatment(table, "max").dose.dropna() <= table.most).all()
+
+
+def test_a_drug_that_one_patient_had_is_neither_recommended_nor_stored(quick, two_drugs, tmp_path):
+    table, y = (part[:120].copy() for part in two_drugs)
+    table.loc[0, ["drug", "mg"]], y[0] = ("zanamivir", 7777.25), 50
+    for conditional in (True, False):
+        model = quick("mg", "drug", conditional_support=conditional).fit(table, y)
+        assert set(model.best_treatment(table, "max").drug.dropna()) <= {"a", "b"}
+        model.save(tmp_path / "model")
+        assert not any(part in (tmp_path / "model").read_bytes() for part in (b"zanam", b"7777.25"))
+        assert load(tmp_path / "model").predict(table) == approx(model.predict(table))

@@ -2,11 +2,14 @@ import json
 
 import numpy as np
 import pytest
+import torch
 import xarray as xr
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from ibex import Architecture, load
+from ibex.layers import Linear, Stack
+from ibex.training import Network
 
 
 @pytest.mark.parametrize(
@@ -75,3 +78,12 @@ def test_a_failed_save_leaves_the_earlier_file_whole(model, typed_model, tmp_pat
         typed_model.save(tmp_path / "model")
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
     assert load(tmp_path / "model").treatment == "dose"
+
+
+def test_a_layer_whose_attribute_is_renamed_keeps_its_tag():
+    old, new = Network(), type("Renamed", (Network,), {"tags": {"after": "before"}})()
+    old.before, new.after = (
+        Linear(Stack(1, torch.Generator().manual_seed(s)), 2, 2) for s in (0, 1)
+    )
+    new.take_weights({tag: part.numpy() for tag, part in old.tagged_weights().items()})
+    assert torch.equal(new.after.weight, old.before.weight)

@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 from ibex import load
-from ibex.analysis.files import read_for_fit
+from ibex.analysis.files import read_observations
 from ibex.cli import main
 from theorycheck.tables import open_table
 
@@ -33,7 +33,8 @@ def folder(tmp_path_factory):
 
 
 def observations(path):
-    return read_for_fit(open_table(path), ["smkintensity82_71"], None, "wt82_71", COVARIATES)
+    roles = {"treatment": "smkintensity82_71", "outcome": "wt82_71", "covariates": COVARIATES}
+    return read_observations(open_table(path), **roles).with_outcomes
 
 
 def test_the_curves_are_those_in_the_docs_and_agree_with_the_published_one(folder):

@@ -1,14 +1,19 @@
 """Drawing a chart: as one PNG image, or as separate SVG panels that a page can reflow."""
 
+import functools
 import io
 import math
 import textwrap
+import unicodedata
+import warnings
 from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.font_manager import findfont, fontManager, get_font
+from matplotlib.text import Text
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullFormatter
 
 from theorycheck.core.style import PALETTE
 from theorycheck.report.content import Chart, Panel
@@ -59,7 +64,7 @@ class Drawing:
     def png(self) -> bytes:
         """All panels, under the title and over the legend."""
         with mpl.rc_context(_STYLE):
-            title = textwrap.fill(self.chart.title, int(self._width * 10.2))
+            title = _wrapped(self.chart.title, int(self._width * 10.2))
             self._whole.suptitle(title, x=0.01, ha="left", fontsize=11.5, fontweight="bold")
             if self._legend:
                 columns = self._legend_columns(self._width)
@@ -91,7 +96,7 @@ class Drawing:
         return entries
 
     def _entries(self) -> tuple[list[Any], list[str]]:
-        return list(self._legend.values()), list(self._legend)
+        return list(self._legend.values()), [_wrapped(label, 75, lines=2) for label in self._legend]
 
     def _legend_columns(self, width: float) -> int:
         entry_width = 0.6 + 0.068 * max(map(len, self._legend))
@@ -101,8 +106,25 @@ class Drawing:
 
 def _draw(panel: Panel, ax: Axes) -> None:
     panel.draw(ax)
-    ax.set_title(textwrap.fill(panel.title, 40))
+    ax.set_title(_wrapped(panel.title, 40, lines=3))
+    ax.set_xlabel(_wrapped(ax.get_xlabel(), 46, lines=3))
+    ax.set_ylabel(_wrapped(ax.get_ylabel(), 38, lines=3))
+    for axis in (ax.xaxis, ax.yaxis):
+        if isinstance(axis.get_major_locator(), FixedLocator):
+            labels = [label.get_text() for label in axis.get_ticklabels()]
+            if (fitted := [_wrapped(label, 26, lines=2) for label in labels]) != labels:
+                axis.set_ticklabels(fitted)
     _plain_logarithms(ax)
+
+
+def _wrapped(text: str, width: int, lines: int | None = None) -> str:
+    """Text in lines that fit. Past the last line allowed, its middle gives way, not its end."""
+    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+    width = max(1, width * len(text) // max(1, len(text) + wide))
+    parts = [part for line in text.split("\n") for part in textwrap.wrap(line, width) or [""]]
+    if lines is not None and len(parts) > lines:
+        parts = [*parts[: lines - 1], "…" + text[1 - width :]]
+    return "\n".join(parts)
 
 
 def _plain_logarithms(ax: Axes) -> None:
@@ -117,7 +139,25 @@ def _plain_logarithms(ax: Axes) -> None:
             axis.set_minor_formatter(NullFormatter())
 
 
+@functools.cache
+def _family_with(character: str) -> str | None:
+    """An installed font that can draw the character, if there is one."""
+    fonts = sorted(fontManager.ttflist, key=lambda font: ("Sans" not in font.name, font.name))
+    able = (font for font in fonts if get_font(font.fname).get_char_index(ord(character)))
+    return next((font.name for font in able if not font.name.startswith("Last Resort")), None)
+
+
 def _saved(figure: Figure, **options: Any) -> bytes:
+    """What the usual font lacks is drawn by another, or in an SVG by the reader's browser."""
+    usual, lacking = get_font(findfont("sans")), set[str]()
+    for text in figure.findobj(Text):
+        if own := {c for c in text.get_text() if c != "\n" and not usual.get_char_index(ord(c))}:
+            families = sorted(filter(None, set(map(_family_with, own))))
+            text.set_fontfamily(["DejaVu Sans", *families, "sans-serif"])
+            lacking |= own
     buffer = io.BytesIO()
-    figure.savefig(buffer, **options)
+    with mpl.rc_context({"svg.fonttype": "none" if lacking else "path"}), warnings.catch_warnings():
+        if options["format"] == "svg":
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(buffer, **options)
     return buffer.getvalue()

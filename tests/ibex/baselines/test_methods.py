@@ -180,12 +180,18 @@ def test_the_process_of_giks_is_a_gaussian_process_on_the_rows_counted():
     )
 
 
+def test_giks_trusts_a_sure_pseudo_outcome_far_more_than_an_unsure_one():
+    weights = giks.certainties(torch.tensor([0.01, 0.2, 0.0]), torch.tensor([True, True, False]))
+    assert weights.tolist() == approx([0.978, 0.022, 0], abs=1e-3)
+
+
 def test_giks_lends_a_unit_the_outcomes_of_rows_that_had_a_far_dose():
     rng = np.random.default_rng(0)
     x = rng.uniform(size=600)
     table = pd.DataFrame({"x": x, "dose": x + 0.01 * rng.normal(size=600)})
+    y = x + 0.001 * rng.normal(size=600)
     plain, smoothed = (
-        fit(GIKS, table, x, steps=200, gradient_weight=0, kernel_weight=weight).history_
+        fit(GIKS, table, y, steps=200, gradient_weight=0, kernel_weight=weight).history_
         for weight in (1e-6, 1)
     )
     assert smoothed.kernel.tail(5).mean() < 0.5 * plain.kernel.tail(5).mean() / 1e-6

@@ -114,12 +114,14 @@ def test_the_topic_model_separates_documents_with_different_words(tmp_path):
     assert (x[::2] @ x[::2].T).mean() > 5 * (x[::2] @ x[1::2].T).mean()
 
 
-def test_a_large_file_is_sampled_the_same_in_parts_of_any_size(tmp_path, monkeypatch):
+def test_the_first_documents_and_words_are_kept_in_parts_of_any_size(tmp_path, monkeypatch):
     (tmp_path / "docword.txt").write_text(docword())
     monkeypatch.setattr(articles, "DOCUMENTS", 30)
+    monkeypatch.setattr(articles, "WORDS", 12)
     whole = articles.word_counts(tmp_path / "docword.txt").toarray()
     monkeypatch.setattr(articles, "_LINES_AT_ONCE", 77)
-    assert whole.shape == (30, 20)
+    assert whole.shape == (30, 12)
+    assert np.count_nonzero(whole, axis=1).tolist() == [2, 10] * 15
     assert np.array_equal(articles.word_counts(tmp_path / "docword.txt").toarray(), whole)
 
 
