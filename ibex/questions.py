@@ -12,10 +12,11 @@ from ibex.coding import TableCoding
 from ibex.coding.grids import as_grid, labelled_surface
 from theorycheck.causal.support import Support
 from theorycheck.causal.treatments import Treatments
-from theorycheck.core.arrays import BoolArray, FloatArray
+from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
 from theorycheck.risk import Goal, goal_sign
 
 _VALUES_AT_ONCE = 2**23
+_FINALISTS, _CLOSE = 4, 3e-5
 
 
 class Predictor(Protocol):
@@ -24,8 +25,8 @@ class Predictor(Protocol):
     def paired(self, x: FloatArray, t: FloatArray) -> FloatArray:
         """Each row at its own treatment."""
 
-    def crossed(self, x: FloatArray, t: FloatArray) -> FloatArray:
-        """Every row at every treatment, as (row, treatment)."""
+    def crossed(self, x: FloatArray, t: FloatArray, rough: bool = False) -> FloatArray:
+        """Every row at every treatment, as (row, treatment). `rough` allows a few digits less."""
 
 
 class Questions:
@@ -81,8 +82,9 @@ class Questions:
         t, best = coding.transform(treatments), np.empty(len(table), dtype=np.intp)
         for rows, x in self._blocks(table, len(t)):
             supported = self._supported_grid(table.iloc[rows], treatments)
-            merit = np.where(supported, sign * self.predictor_.crossed(x, t), -np.inf)
-            best[rows] = np.where(supported.any(axis=1), merit.argmax(axis=1), -1)
+            merit = np.where(supported, sign * self.predictor_.crossed(x, t, rough=True), -np.inf)
+            choice = self._close_contests_decided(merit, x, t, sign)
+            best[rows] = np.where(supported.any(axis=1), choice, -1)
         return coding.to_table(treatments).reindex(best).set_axis(table.index)
 
     def supported(self, X: Any) -> BoolArray:
@@ -104,6 +106,21 @@ class Questions:
         t = self.coding_.treatments.transform(treatments)
         parts = [self.predictor_.paired(x, t[rows]) for rows, x in self._blocks(table)]
         return np.concatenate(parts).clip(*self.outcome_range_)
+
+    def _close_contests_decided(
+        self, merit: FloatArray, x: FloatArray, t: FloatArray, sign: float
+    ) -> IntArray:
+        """Each row's best treatment, with exact values wherever rough ones leave it in doubt."""
+        leaders = np.argsort(-merit, axis=1, kind="stable")[:, :_FINALISTS]
+        scores = np.take_along_axis(merit, leaders, axis=1)
+        margin = _CLOSE * np.ptp(finite) if (finite := merit[np.isfinite(merit)]).size else 0
+        is_close = scores > scores[:, :1] - margin
+        row, place = np.nonzero(is_close & (is_close.sum(axis=1, keepdims=True) > 1))
+        if len(row):
+            exact = sign * self.predictor_.paired(x[row], t[leaders[row, place]])
+            scores[row] = -np.inf
+            scores[row, place] = exact
+        return leaders[np.arange(len(x)), scores.argmax(axis=1)]
 
     def _supported_grid(self, table: pd.DataFrame, treatments: Treatments) -> BoolArray:
         coding = self.coding_.treatments

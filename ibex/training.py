@@ -4,12 +4,13 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from theorycheck.core.arrays import FloatArray, IntArray
 
@@ -123,6 +124,28 @@ class Trained:
     history: pd.DataFrame
 
 
+class AdamW:
+    """torch's own update. Its optimiser class would import the compiler, which takes seconds."""
+
+    def __init__(self, weights: Sequence[Tensor], decay: float) -> None:
+        self.decay = decay
+        self.states = [
+            (w, torch.zeros_like(w), torch.zeros_like(w), w.new_zeros(())) for w in weights
+        ]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        """Move the weights that have a gradient, and clear it."""
+        moving = (state for state in self.states if state[0].grad is not None)
+        weights, means, squares, steps = map(list, zip(*moving, strict=True))
+        gradients = [weight.grad for weight in weights]
+        usual: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "fused": True}
+        usual |= {"amsgrad": False, "maximize": False, "weight_decay": self.decay}
+        adamw(weights, gradients, means, squares, [], steps, lr=rate, **usual)
+        for weight in weights:
+            weight.grad = None
+
+
 def train(
     network: Network,
     rows: Rows,
@@ -138,19 +161,17 @@ def train(
     """
     average = copy.deepcopy(network) if schedule.anneal else network
     weights, averaged = list(network.parameters()), list(average.parameters())
-    optimiser = torch.optim.AdamW(weights, weight_decay=schedule.weight_decay, fused=True)
+    optimiser = AdamW(weights, schedule.weight_decay)
     batches = _batches(len(rows.y), held_out, schedule, np.random.default_rng(seed))
     checkpoints, y = schedule.checkpoints, rows.y.cpu().numpy()
     recent, history, best = [], [], None
     for step in range(1, schedule.steps + 1):
         losses = network.losses(rows.take(next(batches)))
         terms = torch.stack(list(losses.values()))
-        optimiser.zero_grad()
         terms.sum().backward()
-        optimiser.param_groups[0]["lr"] = schedule.rate(step)
         if schedule.anneal:
             _clip_each_member(weights)
-        optimiser.step()
+        optimiser.step(schedule.rate(step))
         if schedule.anneal:
             _move_towards(averaged, weights, share=min(1.0, 10 / step))
         recent.append(terms.detach())

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.linalg import qr
 from sklearn.utils import gen_batches
 
 from ibex.training import Network
@@ -11,6 +12,8 @@ from theorycheck.core.arrays import FloatArray
 
 _ROWS_AT_ONCE = 512
 _PAIRS_AT_ONCE = 8192
+_PILOT_ROWS = 192
+_TOLERANCE = 3e-4  # of the outcome's standard deviation
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,25 @@ class Ensemble:
     def paired(self, x: FloatArray, t: FloatArray) -> FloatArray:
         return self.outcomes(self.encode(x), t).mean(axis=0)
 
-    def crossed(self, x: FloatArray, t: FloatArray) -> FloatArray:
-        z, flat = self.encode(x), np.empty(len(x) * len(t))
+    def crossed(self, x: FloatArray, t: FloatArray, rough: bool = False) -> FloatArray:
+        z = self.encode(x)
+        if not rough or len(x) < 8 * _PILOT_ROWS:
+            return self._surface(z, t)
+        # Smooth curves are spanned by their values at a few treatments. Pilot rows show which, and
+        # how the rest follow from those. The most unusual rows are among them.
+        by_size = np.argsort(np.square(z - z.mean(axis=1, keepdims=True)).sum(axis=(0, 2)))
+        rows = by_size[np.r_[: len(x) : 2 * len(x) // _PILOT_ROWS, -_PILOT_ROWS // 2 : 0]]
+        pilot = self._surface(z[:, rows], t) - self.outcome_mean
+        triangle, order = qr(pilot, mode="r", pivoting=True)
+        enough = _TOLERANCE * self.outcome_scale * len(rows) ** 0.5
+        kept = order[: max(1, np.count_nonzero(np.abs(np.diag(triangle)) > enough))]
+        if len(kept) > min(len(t), _PILOT_ROWS) / 2:
+            return self._surface(z, t)
+        follows = np.linalg.lstsq(pilot[:, kept], pilot)[0]
+        return self.outcome_mean + (self._surface(z, t[kept]) - self.outcome_mean) @ follows
+
+    def _surface(self, z: FloatArray, t: FloatArray) -> FloatArray:
+        flat = np.empty(z.shape[1] * len(t))
         for pairs in gen_batches(len(flat), _PAIRS_AT_ONCE):
             row, treatment = np.divmod(np.arange(pairs.start, pairs.stop), len(t))
             flat[pairs] = self.outcomes(z[:, row], t[treatment]).mean(axis=0)

@@ -310,3 +310,10 @@ def test_a_drug_that_one_patient_had_is_neither_recommended_nor_stored(quick, tw
         model.save(tmp_path / "model")
         assert not any(part in (tmp_path / "model").read_bytes() for part in (b"zanam", b"7777.25"))
         assert load(tmp_path / "model").predict(table) == approx(model.predict(table))
+
+
+def test_a_large_table_gets_the_recommendations_that_its_rows_get_in_small_ones(model, parabola):
+    table = parabola[0].sample(2000, replace=True, random_state=0, ignore_index=True)
+    table["x"] = np.random.default_rng(0).normal(size=2000)
+    parts = [model.best_treatment(part, "min") for part in (table[:1000], table[1000:])]
+    assert model.best_treatment(table, "min").equals(pd.concat(parts))

@@ -42,6 +42,8 @@ def without_codes(column: pd.Series, codes: Sequence[str | float]) -> pd.Series:
 def refuse_missing_codes(numbers: FloatArray, name: str) -> None:
     """Raise an error if a conventional code repeats, and lies far outside the other values."""
     rare = numbers[(numbers <= -9) | (numbers >= 77)]
+    if rare.size < 2:
+        return
     found, counts = np.unique(rare[np.isin(rare.round(3), _CODES)].round(3), return_counts=True)
     if not (counts > 1).any():
         return

@@ -5,16 +5,21 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 from bs4 import UnicodeDammit
+from pyarrow import csv as arrow_csv
 
-from theorycheck.tables.layout import LOOKAHEAD_ROWS, table_in
+from theorycheck.tables.layout import LOOKAHEAD_ROWS, refuse_summary, table_in
 from theorycheck.tables.names import ENCODING_ADVICE
 from theorycheck.tables.values import TEXT, decimal_evidence
 
 # Earlier separators win ties: a file of semicolons is often full of decimal commas as well.
 _SEPARATORS = "\t;|,"
+_TOP_BYTES, _BLOCK_BYTES = 200_000, 2**25
 _COMMENTS_OVER_NUMBERS = re.compile(r"(?:#[^\r\n]*[\r\n]+)+(?=[-+.,;|\t \deEnaif]+[\r\n])")
 
 
@@ -28,9 +33,43 @@ def read_delimited(content: bytes, encoding: str | None) -> tuple[pd.DataFrame, 
     return cells, decimal_evidence(sample) or (None if in_doubt else ".")
 
 
+def read_plain(path: Path) -> tuple[pd.DataFrame, str | None] | None:
+    """What `read_delimited` would give, by Arrow's parser. None unless the file is a plain grid."""
+    with path.open("rb") as file:
+        top = [file.readline()]
+        top += islice(file, int(np.clip(_TOP_BYTES // len(top[0]), 10, LOOKAHEAD_ROWS)))
+        lines = len(top) + sum(1 for _ in file)
+    try:
+        first, decimal = read_delimited(b"".join(top), "utf-8")
+        numbered = list(map(str, range(first.shape[1])))
+        table = arrow_csv.read_csv(
+            path,
+            arrow_csv.ReadOptions(column_names=numbered, skip_rows=1, block_size=_BLOCK_BYTES),
+            arrow_csv.ParseOptions(delimiter=_separator(b"".join(top).decode())),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(numbered, pa.large_string())),
+        )
+    except ValueError:
+        return None
+    cells = table.to_pandas(types_mapper={pa.large_string(): TEXT}.get)
+    cells = cells.set_axis(first.columns, axis=1).set_axis(
+        pd.Index(np.arange(len(cells)) + 2, name="row")
+    )
+    some = slice(None, None, 1 + len(numbered) // 100)
+    if len(cells) != lines - 1 or not first.iloc[:, some].equals(cells.iloc[:, some][: len(first)]):
+        return None
+    # A row with nothing beyond its first cell is blank, or may be a note.
+    blank = cells.index
+    for at in range(min(1, len(numbered) - 1), len(numbered)):
+        blank = blank[(cells.iloc[:, at].loc[blank].str.strip() == "").to_numpy(bool)]
+        if blank.empty:
+            refuse_summary(cells)
+            return cells, decimal
+    return None
+
+
 def _decoded(content: bytes, encoding: str | None) -> str:
-    if encoding is not None:
-        return content.decode(encoding).removeprefix("\ufeff")
+    if encoding is not None or not content:
+        return content.decode(encoding or "utf-8").removeprefix("\ufeff")
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup
     if text is None or "\0" in text:

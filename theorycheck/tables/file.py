@@ -44,7 +44,7 @@ class TableFile:
             values[name] = without_codes(parse_column(cells, self.decimal), self.missing_codes)
             if values[name].dtype.kind == "f":
                 refuse_missing_codes(values[name].to_numpy(), f"column {name!r}")
-        return pd.DataFrame(values, index=self.cells.index)
+        return pd.DataFrame(values, index=self.cells.index, copy=False)
 
     def match(self, **roles: Names | None) -> dict[str, list[str]]:
         """The column names for each role, with patterns expanded. No column may serve twice."""

@@ -14,10 +14,11 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError, SheetVisibleEnum
 
-from theorycheck.tables.delimited import read_delimited
+from theorycheck.tables.delimited import read_delimited, read_plain
 from theorycheck.tables.layout import LOOKAHEAD_ROWS, table_in
 from theorycheck.tables.values import TEXT, decimal_evidence, with_lists_spread
 
+_TEXT, _LARGE_BYTES = (".csv", ".tsv", ".txt"), 2**20
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _STATISTICAL = {
     ".dta": "dta",
@@ -36,6 +37,9 @@ def read_cells(
     try:
         if path.is_dir():
             return _numbered(pd.read_parquet(path)), "."
+        is_large_text = path.suffix.lower() in _TEXT and path.stat().st_size > _LARGE_BYTES
+        if is_large_text and encoding is None and (plain := read_plain(path)):
+            return plain
         suffix, content = _unpacked(path)
         if suffix in _SPREADSHEETS:
             return _spreadsheet(content, sheet)

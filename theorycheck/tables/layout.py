@@ -11,7 +11,7 @@ import pyarrow as pa
 from theorycheck.tables.values import MISSING, NUMBER, TEXT
 
 LOOKAHEAD_ROWS = 100
-_SUMMARY_ROWS = 5
+_SUMMARY_ROWS, _SUMMARY_COLUMNS = 5, 50
 _CELLS_PER_BLOCK = 1_000_000
 _NUMBER = re.compile("|".join(NUMBER.values()))
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|median):?", re.IGNORECASE)
@@ -47,7 +47,7 @@ def table_in(grid: Iterable[list[str]]) -> pd.DataFrame:
         raise ValueError("it has a header and no rows")
     cells = pa.concat_tables(blocks).to_pandas(types_mapper={pa.large_string(): TEXT}.get)
     cells = _without_empty_columns(cells.set_index("row").set_axis(names, axis=1))
-    _refuse_summary(cells)
+    refuse_summary(cells)
     return cells
 
 
@@ -105,9 +105,10 @@ def _without_footer(rows: Iterable[_Row], header: _Row) -> Iterator[_Row]:
         last, notes = row, []
 
 
-def _refuse_summary(cells: pd.DataFrame) -> None:
+def refuse_summary(cells: pd.DataFrame) -> None:
     """A closing row of totals would pass for a unit. A rating of "average" recurs, and is data."""
-    for number, row in cells.iloc[1:].tail(_SUMMARY_ROWS).iterrows():
+    last = cells.iloc[max(1, len(cells) - _SUMMARY_ROWS) :, :_SUMMARY_COLUMNS]
+    for number, row in last.iterrows():
         at, label = next(
             ((at, cell.strip()) for at, cell in enumerate(row) if cell.strip()), (0, "")
         )
@@ -141,7 +142,8 @@ def _without_empty_columns(cells: pd.DataFrame) -> pd.DataFrame:
         for at, name in enumerate(cells.columns)
         if name or (cells.iloc[:, at].str.strip() != "").any()
     ]
-    names = [cells.columns[at] or f"column {at + 1}" for at in kept]
+    given = cells.columns.tolist()
+    names = [given[at] or f"column {at + 1}" for at in kept]
     if cells.columns[kept[0]] in ("", "Unnamed: 0"):
         names[0] = ""
-    return cells.iloc[:, kept].set_axis(names, axis=1)
+    return (cells if len(kept) == len(given) else cells.iloc[:, kept]).set_axis(names, axis=1)

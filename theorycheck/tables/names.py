@@ -6,6 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 ENCODING_ADVICE = (
     "If the file is not in UTF-8 or Windows-1252, name its encoding with --encoding, or "
@@ -13,6 +14,7 @@ ENCODING_ADVICE = (
 )
 
 
+@lru_cache(maxsize=100_000)
 def _folded(name: str) -> str:
     plain = unicodedata.normalize("NFKC", name).strip().casefold()
     plain = re.sub(r"^#\s*(?=\w)", "", plain)  # a header that was written as a comment

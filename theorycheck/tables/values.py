@@ -14,6 +14,9 @@ TEXT = pd.StringDtype("pyarrow")
 MISSING = ["", ".", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n"]
 SERIAL_OF_1970 = 25569  # a spreadsheet counts days from 30 December 1899
 _FEW_LABELS = 12
+_PLAIN_SIGNS = str.maketrans(
+    "−\u00a0\u202f\u2009０１２３４５６７８９．，－％", "-   0123456789.,-%"
+)
 _LIMITS_ADVICE = "Write the limit itself there, and mark those rows in a column of their own."
 
 
@@ -125,9 +128,11 @@ def parse_column(cells: pd.Series, decimal: str | None) -> pd.Series:
     """
     if cells.dtype.kind in "mM":
         return cells
-    values = cells if cells.dtype.kind in "biuf" else _parse_text(cells, decimal)
-    if values.dtype.kind in "biuf":
-        values = pd.Series(values.to_numpy(float, na_value=np.nan), cells.index, name=cells.name)
+    if cells.dtype.kind in "biuf":
+        values = pd.Series(cells.to_numpy(float, na_value=np.nan), cells.index, name=cells.name)
+    else:
+        values = _parse_text(cells, decimal)
+    if values.dtype.kind == "f":
         refuse(cells, np.isinf(values.to_numpy()), "which is not finite")
     return values
 
@@ -135,8 +140,11 @@ def parse_column(cells: pd.Series, decimal: str | None) -> pd.Series:
 def _parse_text(cells: pd.Series, decimal: str | None) -> pd.Series:
     if decimal == ".":
         with suppress(pa.ArrowInvalid):  # plain numbers, which wide tables are full of
-            return _cast(cells.astype(TEXT))
+            return _cast(cells if cells.dtype == TEXT else cells.astype(TEXT))
     given = _trimmed(cells)
+    if decimal == ".":
+        with suppress(pa.ArrowInvalid):  # the same, with gaps
+            return _cast(given)
     is_given = given.notna().to_numpy()
     given = given[is_given]
     for parse in (_truth_values, _dates, lambda given: _numbers(given, decimal)):
@@ -162,8 +170,8 @@ def _refuse_measurements(given: pd.Series) -> None:
 
 
 def _cast(text: pd.Series) -> pd.Series:
-    numbers = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return pd.Series(numbers, text.index, name=text.name)
+    numbers = pa.array(text.array).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return pd.Series(np.require(numbers, requirements="W"), text.index, name=text.name, copy=False)
 
 
 def _truth_values(given: pd.Series) -> pd.Series | None:
@@ -172,7 +180,10 @@ def _truth_values(given: pd.Series) -> pd.Series | None:
 
 
 def _numbers(given: pd.Series, decimal: str | None) -> pd.Series | None:
-    text = given.str.replace("−", "-").str.replace("[\u00a0\u202f\u2009]", " ", regex=True)
+    text = given.str.translate(_PLAIN_SIGNS) if given.str.contains("[^ -~]").any() else given
+    # Accounts write a loss as (1.5) or 1.5-. Without a decimal, or a gain beside it, it is a label.
+    if text.str.contains(r"^[\d.,]+$|\d[.,]\d").any():
+        text = text.str.replace(r"^\(([^()]+)\)$|^([\d.,]+)-$", r"-\1\2", regex=True)
     text, divisor = _without_unit(text)
     mark = decimal_evidence(text) or decimal
     is_number = text.str.fullmatch(NUMBER[mark or "."])

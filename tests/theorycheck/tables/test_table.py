@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import theorycheck as tc
 from theorycheck.report import csv_text
-from theorycheck.tables import drop_incomplete, open_table, read_roles, real_values
+from theorycheck.tables import delimited, drop_incomplete, open_table, read_roles, real_values
 
 CLEAN = pd.DataFrame(
     {
@@ -65,7 +65,9 @@ def assert_clean(path):
 
 
 @pytest.mark.parametrize("way", SAVED)
-def test_text_as_people_save_it_gives_the_clean_table(saved, way):
+@pytest.mark.parametrize("large", [0, 10**6], ids=["large", "small"])
+def test_text_as_people_save_it_gives_the_clean_table(saved, way, large, monkeypatch):
+    monkeypatch.setattr("theorycheck.tables.formats._LARGE_BYTES", large)
     assert_clean(saved(SAVED[way]))
 
 
@@ -113,6 +115,8 @@ def test_numbers_come_back_exactly(tmp_path_factory, values, marks):
         (["5 mg", "10 mg"], [5, 10]),
         (["2.5mg", "0"], [2.5, 0]),
         (["13JAN2023", "44940"], [pd.Timestamp(2023, 1, 13), pd.Timestamp(2023, 1, 14)]),
+        (["(1.5)", "2.5-", "１２"], [-1.5, -2.5, 12]),
+        (["(1)", "(2)"], ["(1)", "(2)"]),
         (["TRUE", "false"], [1, 0]),
         (["−2", "1\u00a0000"], [-2, 1000]),
         (["1st", "2nd"], ["1st", "2nd"]),
@@ -297,3 +301,15 @@ def test_roles_are_read_in_the_rows_that_have_what_is_required(saved):
         read_roles(file, treatment="t", groups="site")
     with pytest.raises(ValueError, match="both as outcome and as groups"):
         read_roles(file, outcome="y", groups="y")
+
+
+@pytest.mark.parametrize(
+    "late",
+    [b"", b"\n3,4\n", b",\n3,4\n", b"3\n", b'3,"x\n4,5\n', b"3,4,5\n", b"3,\xe9\n", b"Note,\n"],
+)
+def test_the_quick_parser_takes_only_a_plain_grid(saved, late):
+    content = b"a,b\n" + b"007,2.5\n" * 300 + late
+    quick = delimited.read_plain(saved(content))
+    assert (quick is None) == bool(late)
+    if quick:
+        assert_frame_equal(quick[0], delimited.read_delimited(content, None)[0])
