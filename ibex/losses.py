@@ -66,7 +66,7 @@ def _paired(z: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _gram(given: Tensor) -> Tensor:
-    """exp(−‖u − v‖²/2) for every pair of rows, with the exponent as one product where that is safe."""
+    """exp(−‖u − v‖²/2) for every pair of rows, from one matrix product where that is safe."""
     points = given - given.mean(-2, keepdim=True)
     half_square = -0.5 * points.square().sum(-1, keepdim=True)
     if half_square.min() < -_FOLDING_LIMIT:

@@ -36,7 +36,7 @@ def measure(correlation: float, latent_dims: int, rows: int, rng: Generator) -> 
             value = tc.cs_dependence(z, t, "shrinking", diagonal=diagonal).value
             readings[name] = value, law.cs, law.cs
     if latent_dims <= MAX_KSG_DIMS:
-        readings["ksg"] = tc.mutual_information(z, t).value, law.kl, law.kl
+        readings["ksg"] = tc.mutual_information(z, t, "ksg").value, law.kl, law.kl
 
     return {
         variable: along("estimator", {name: values[column] for name, values in readings.items()})

@@ -15,7 +15,7 @@ from .core.results import Check as Check
 from .core.results import Estimate as Estimate
 from .divergences.estimators.kernel import cs_dependence as cs_dependence
 from .divergences.estimators.kernel import kl_dependence as kl_dependence
-from .divergences.estimators.neighbours import mutual_information as mutual_information
+from .divergences.estimators.information.estimate import mutual_information as mutual_information
 from .divergences.estimators.permutation import independence_test as independence_test
 from .divergences.gaussian import Gaussian as Gaussian
 from .divergences.gaussian import JointGaussian as JointGaussian

@@ -1,28 +1,49 @@
-"""A permutation test of independence, with Eq. 26 as its statistic."""
+"""A permutation test of independence, over many views of z and of t at once."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
+from scipy.linalg import block_diag
 
 from theorycheck.core.arrays import FloatArray, IntArray, as_count
 from theorycheck.core.results import PermutationTest
+from theorycheck.core.threads import one_thread
 from theorycheck.divergences.estimators.copies import without_copies
-from theorycheck.divergences.estimators.gram import Gram, upper_tiles
-from theorycheck.divergences.estimators.kernel import gram_matrices, kernel_densities
-from theorycheck.divergences.estimators.scaling import Bandwidth, paired_samples
+from theorycheck.divergences.estimators.scaling import (
+    Bandwidth,
+    in_bandwidths,
+    is_constant,
+    paired_samples,
+)
+from theorycheck.divergences.estimators.views import Features, all_views, gaussian_view
 
-_MAX_RANK = 256  # about where a factor stops being cheaper than the kernel itself
-_BATCH_VALUES = 4_000_000
-_TOLERANCE = 1e-6
-_TIE = 1e-11
+_COLUMN_PAIRS, _FEWEST_COMPONENTS = 1024, 64
+_LANDMARKS = 200  # for a bandwidth that the caller gives
+_BLOCKS, _ROWS_A_BLOCK, _ORDERS_IN_ALL = range(4, 17), 50, 256
+_BATCH_VALUES = 2_000_000
+_TIE = 1e-4  # in standard deviations: above single precision's rounding
 
 
+@dataclass(frozen=True)
+class IndependenceTest(PermutationTest):
+    """The test, with the number of `rows` that it used: copies of other rows are left out."""
+
+    rows: int
+
+
+@one_thread
 def independence_test(
-    z: Any, t: Any, permutations: int = 999, seed: int = 0, *, bandwidth: Bandwidth = "median"
-) -> PermutationTest:
+    z: Any, t: Any, permutations: int = 999, seed: int = 0, *, bandwidth: Bandwidth | None = None
+) -> IndependenceTest:
     """Test whether z and t are independent. The level is exact for any law of independent rows.
+
+    Returns the p-value, and as `statistic` the largest standardised HSIC (Gretton and others, 2005)
+    over every pair of a view of z and a view of t: linear, squared, radial, and kernels from broad
+    to fine. With a `bandwidth`, as `cs_dependence` takes it, that one kernel is the only view.
+    Time and memory are linear in the rows. Rows that are copies of others count once.
 
     >>> z = np.linspace(-1, 1, 60)
     >>> independence_test(z, z**2).p_value
@@ -31,58 +52,77 @@ def independence_test(
     permutations = as_count(permutations, "permutations")
     rng = np.random.default_rng(as_count(seed, "seed", 0))
     z, t, _ = without_copies(*paired_samples(z, t))
-    grams = gram_matrices(z, t, bandwidth)
-    if grams is None:
-        return PermutationTest(0.0, 1.0, permutations)
+    if bandwidth is not None:
+        z, t = in_bandwidths(z, t, bandwidth)
+    if is_constant(z) or is_constant(t):
+        return IndependenceTest(0.0, 1.0, permutations, len(z))
 
-    densities = kernel_densities(*grams)
-    joint_sums, batch = _joint_sums(*grams)
+    of_z, of_t = (
+        all_views(own, max(_FEWEST_COMPONENTS, _COLUMN_PAIRS // other.shape[1]), rng)
+        if bandwidth is None
+        else [gaussian_view(own, 1.0, _LANDMARKS, rng)]
+        for own, other in ((z, t), (t, z))
+    )
+    weights_z, weights_t = _weights(of_z), _weights(of_t)
+    batches = _cross_products(of_z, of_t, len(z), permutations, rng)
+    hsic = np.concatenate([weights_t @ np.square(c, out=c) @ weights_z.T for c in batches])
 
-    def statistics(orders: IntArray) -> FloatArray:
-        """Eq. 26 with t in each order, up to the terms that no order changes."""
-        return np.log(joint_sums(orders)) - 2 * np.log(densities.t[orders] @ densities.z)
-
-    # The sample's own order goes through the same arithmetic, so approximation cannot bias p.
-    identity = np.arange(len(densities.z))
-    observed = statistics(identity[None])[0]
-    reached = 0
-    for start in range(0, permutations, batch):
-        orders = [rng.permutation(identity) for _ in range(min(batch, permutations - start))]
-        reached += int((statistics(np.array(orders)) >= observed - _TIE).sum())
-    return PermutationTest(max(densities.cs, 0.0), (1 + reached) / (1 + permutations), permutations)
-
-
-def _joint_sums(gram_z: Gram, gram_t: Gram) -> tuple[Callable[[IntArray], FloatArray], int]:
-    """The cheapest way to Σ K∘Q under many orders of t, and how many to give it at once."""
-    factors = (gram.factor(_MAX_RANK, _TOLERANCE) for gram in (gram_z, gram_t))
-    factor_z, factor_t = (f.columns if f.residual < _TOLERANCE else None for f in factors)
-    if factor_t is not None:
-        batch = max(1, _BATCH_VALUES // factor_t.size)
-        if factor_z is not None:
-            return partial(_from_two_factors, factor_z, factor_t), batch
-        return partial(_from_one_factor, gram_z, factor_t), batch
-    if factor_z is not None:
-        # Putting t in some order pairs the same rows as putting z in the inverse order.
-        batch = max(1, _BATCH_VALUES // factor_z.size)
-        return lambda orders: _from_one_factor(gram_t, factor_z, np.argsort(orders)), batch
-    return partial(_from_kernels, gram_z, gram_t), 1
+    # The sample's own order is treated exactly as the shuffled ones, which keeps the level exact.
+    largest = _standardised(hsic.astype(float)).max(axis=(1, 2))
+    p_value = float(np.mean(largest >= largest[0] - _TIE))
+    return IndependenceTest(float(largest[0]), p_value, permutations, len(z))
 
 
-def _from_two_factors(factor_z: FloatArray, factor_t: FloatArray, orders: IntArray) -> FloatArray:
-    products = factor_z.T @ factor_t[orders.T].reshape(len(factor_t), -1)
-    return (products**2).reshape(len(products), len(orders), -1).sum(axis=(0, 2))
+def _weights(features: list[Features]) -> np.ndarray:
+    """A row for each view, over all the features."""
+    matrix = block_diag(*(part.weights for part in features))
+    matrix[matrix < 1e-12] = 0  # subnormal products would be slow
+    return matrix.astype(np.float32)
 
 
-def _from_one_factor(gram: Gram, factor: FloatArray, orders: IntArray) -> FloatArray:
-    """With Q = F·Fᵀ, the sum is that of fᵀKf over the reordered columns f of F."""
-    columns = factor[orders.T].reshape(len(factor), -1)
-    sums = np.zeros(columns.shape[1])
-    for down, across in upper_tiles(len(gram)):
-        forms = np.einsum("ij,ij->j", columns[down], gram.tile(down, across) @ columns[across])
-        sums += forms if down == across else 2 * forms
-    return sums.reshape(len(orders), -1).sum(axis=1)
+def _standardised(hsic: FloatArray) -> FloatArray:
+    """Cube roots, which are nearly normal (Wilson and Hilferty, 1931), in standard deviations."""
+    roots = np.cbrt(hsic)
+    mean, spread = roots.mean(axis=0), roots.std(axis=0)
+    return (roots - mean) / np.where(spread > 1e-5 * mean, spread, np.inf)
 
 
-def _from_kernels(gram_z: Gram, gram_t: Gram, orders: IntArray) -> FloatArray:
-    reordered = (Gram(gram_t.points[order]) for order in orders)
-    return np.array([kernel_densities(gram_z, gram).joint.sum() for gram in reordered])
+def _cross_products(
+    of_z: list[Features], of_t: list[Features], rows: int, permutations: int, rng: Generator
+) -> Iterator[np.ndarray]:
+    """In batches, Σ g(t)·f(z)ᵀ for the sample's own order of t and then for each shuffled one.
+
+    Many rows are cut into blocks, and each block is shuffled a few times. One order from each block
+    makes a permutation, whose product is a sum of known parts. Under independence a block's own
+    order is exchangeable with its shuffled ones, so the sample is just one more such choice.
+    """
+    count = min(rows // _ROWS_A_BLOCK, _BLOCKS[-1])
+    if count not in _BLOCKS:
+        yield from _shuffled(of_z, of_t, np.arange(rows), permutations + 1, rng)
+        return
+    orders = _ORDERS_IN_ALL // count
+    blocks = np.array_split(rng.permutation(rows), count)
+    parts = np.concatenate(
+        [c for block in blocks for c in _shuffled(of_z, of_t, block, orders, rng)]
+    )
+    choices = rng.integers(orders, size=(permutations + 1, count))
+    choices[0] = 0
+    size = max(32, _BATCH_VALUES // parts[0].size)
+    for start in range(0, len(choices), size):
+        chosen = np.eye(orders, dtype=parts.dtype)[choices[start : start + size]]
+        yield np.tensordot(chosen.reshape(len(chosen), -1), parts, 1)
+
+
+def _shuffled(
+    of_z: list[Features], of_t: list[Features], rows: IntArray, orders: int, rng: Generator
+) -> Iterator[np.ndarray]:
+    f, g = (np.hstack([part.of(rows) for part in side], dtype=np.float32) for side in (of_z, of_t))
+    for features in (f, g):
+        features -= features.mean(axis=0)
+        features[np.abs(features) < 1e-12] = 0
+    size = max(1, _BATCH_VALUES // 4 // (g.shape[1] * max(f.shape)))
+    for start in range(0, orders, size):
+        batch = np.tile(np.arange(len(rows)), (min(size, orders - start), 1))
+        batch[start == 0 :] = rng.permuted(batch[start == 0 :], axis=1)
+        products = g[batch.T].reshape(len(rows), -1).T @ f
+        yield products.reshape(len(batch), g.shape[1], -1)

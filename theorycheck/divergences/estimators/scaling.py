@@ -10,7 +10,7 @@ from theorycheck.core.arrays import FloatArray, as_floats, as_matrix, common_row
 Bandwidth = Literal["median", "shrinking"] | tuple[float, float]
 
 MAX_SHRINKING_DIMS = 4
-_ROWS_FOR_MEDIAN = 1000
+_ROWS_FOR_MEDIAN, _ROWS_FOR_AXES = 1000, 5000
 _NORMAL_MEDIAN_DEVIATION = 0.6744897501960817
 
 
@@ -24,6 +24,22 @@ def paired_samples(z: Any, t: Any, minimum: int = 3) -> tuple[FloatArray, FloatA
 
 def is_constant(sample: FloatArray) -> bool:
     return not np.ptp(sample, axis=0).any()
+
+
+def varying(sample: FloatArray) -> FloatArray:
+    """The columns that are not constant."""
+    return sample[:, np.ptp(sample, axis=0) > 0]
+
+
+def narrowed(centred: FloatArray, widest: int, rng: np.random.Generator) -> FloatArray:
+    """The sample, or if it has more than `widest` columns, that many principal components."""
+    if centred.shape[1] <= widest:
+        return centred
+    from sklearn.utils.extmath import randomized_svd
+
+    some = centred[rng.permutation(len(centred))[:_ROWS_FOR_AXES]].astype(np.float32)
+    axes = randomized_svd(some, widest, n_iter=1, random_state=int(rng.integers(2**31)))[2]
+    return centred @ axes.T
 
 
 def robustly_scaled(sample: FloatArray) -> FloatArray:

@@ -16,7 +16,7 @@ ESTIMATORS = {
     "fixed": (lambda z, t: tc.cs_dependence(z, t, (1, 1)), lambda law: law.smoothed(1, 1).cs),
     "median": (tc.cs_dependence, lambda law: law.smoothed(MEDIAN, MEDIAN).cs),
     "shrinking": (lambda z, t: tc.cs_dependence(z, t, "shrinking"), lambda law: law.cs),
-    "ksg": (tc.mutual_information, lambda law: law.kl),
+    "ksg": (lambda z, t: tc.mutual_information(z, t, "ksg"), lambda law: law.kl),
 }
 
 

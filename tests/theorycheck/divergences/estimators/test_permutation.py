@@ -1,30 +1,56 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from scipy.stats import binom
 
 import theorycheck as tc
 
 
-@pytest.mark.parametrize(("latent_dims", "treatment_dims"), [(1, 1), (30, 1), (1, 30), (30, 30)])
-def test_every_shortcut_gives_the_p_value_of_the_plain_method(latent_dims, treatment_dims):
-    rng = np.random.default_rng(1)
-    z, t = rng.normal(size=(300, latent_dims)), rng.normal(size=(300, treatment_dims))
-    test = tc.independence_test(z, t, permutations=39, seed=5)
-    orders = np.random.default_rng(5)
-    shuffled = [tc.cs_dependence(z, t[orders.permutation(300)]).value for _ in range(39)]
-    assert test.statistic == tc.cs_dependence(z, t).value
-    assert test.p_value == (1 + np.sum(np.array(shuffled) >= test.statistic)) / 40
-
-
+@pytest.mark.parametrize("rows", [40, 200])  # whole permutations, and permutations by blocks
 @pytest.mark.parametrize("share_at_zero", [0.0, 0.8])
-def test_the_level_holds(share_at_zero):
-    rng, runs = np.random.default_rng(2), 300
-    rejections = 0
-    for seed in range(runs):
-        t = rng.exponential(size=60) * (rng.random(60) >= share_at_zero)
-        rejections += tc.independence_test(rng.normal(size=60), t, 39, seed).p_value <= 0.05
-    low, high = binom.interval(0.999, runs, 0.05)
-    assert low <= rejections <= high
+def test_p_values_are_uniform_under_independence(share_at_zero, rows):
+    rng, runs = np.random.default_rng(2), 200
+    doses = rng.exponential(size=(runs, rows)) * (rng.random((runs, rows)) >= share_at_zero)
+    tests = [tc.independence_test(rng.normal(size=rows), t, 19, s) for s, t in enumerate(doses)]
+    for level in (0.05, 0.5):
+        low, high = binom.interval(0.999, runs, level)
+        assert low <= sum(test.p_value <= level for test in tests) <= high
+
+
+def test_one_kernel_gives_the_p_value_of_plain_hsic():
+    rng = np.random.default_rng(1)
+    z = rng.normal(size=(60, 2))
+    t = 0.25 * z[:, :1] + rng.normal(size=(60, 1))
+    centring = np.eye(60) - 1 / 60
+    k, q = (centring @ np.exp(-cdist(u, u, "sqeuclidean") / 2) @ centring for u in (z, t))
+    shuffled = [np.sum(k * q[np.ix_(*[rng.permutation(60)] * 2)]) for _ in range(4000)]
+    expected = np.mean(shuffled >= np.sum(k * q))
+    assert 0.02 < expected < 0.9
+    found = tc.independence_test(z, t, 4000, bandwidth=(1, 1)).p_value
+    assert abs(found - expected) < 4 * np.sqrt(2 * expected * (1 - expected) / 4000)
+
+
+@pytest.mark.parametrize("rows", [150, 1000])
+@pytest.mark.parametrize(
+    "signal",
+    [
+        lambda z: z.sum(axis=1) / 2,
+        lambda z: 2 * np.sin(9 * z[:, 0]),
+        lambda z: 2 * z[:, 0] * z[:, 1],
+    ],
+)
+def test_lines_ripples_and_interactions_are_found(signal, rows):
+    rng = np.random.default_rng(4)
+    z = rng.normal(size=(rows, 3))
+    test = tc.independence_test(z, signal(z) + rng.normal(size=rows) / 2, 199)
+    assert test.p_value == 0.005
+
+
+def test_more_columns_than_rows_on_both_sides():
+    rng = np.random.default_rng(5)
+    z, t = rng.normal(size=(2, 50, 300))
+    shared = rng.normal(size=(50, 1))
+    assert tc.independence_test(z + shared, t + shared, 99).p_value == 0.01
 
 
 def test_dependence_without_correlation_is_found():
