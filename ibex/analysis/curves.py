@@ -129,7 +129,7 @@ def average_section(curves: list[Curve], outcome: str) -> Section:
         for curve in curves[:_MAX_PANELS]
     ]
     span = np.ptp(np.concatenate([_mean(curve.outcomes) for curve in curves]))
-    title = f"The model's average {outcome} varies by {number(span)} across the usual treatments"
+    title = f"The model's average {outcome} varies by {number(span)} across the doses shown"
     caption = (
         "What the mean outcome would be if every row had the same dose. The line is dotted where "
         f"that dose is supported for fewer than half of the rows. {_cut_short(curves)}"

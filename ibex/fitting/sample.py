@@ -53,7 +53,9 @@ def outcome_range(y: FloatArray) -> tuple[float, float]:
     low, high = float(y.min()), float(y.max())
     if len(np.unique(y)) == 2 < len(y):
         return low, high
-    return (-np.inf, np.inf) if low < 0 else (0.0, 1.0 if high == 1 else np.inf)
+    # Values that stay well clear of 0 show no floor: at other doses they may cross it.
+    has_floor = 0 <= low <= 0.1 * y.mean()
+    return (0.0, 1.0 if high <= 1 else np.inf) if has_floor else (-np.inf, np.inf)
 
 
 def as_weights(weights: Any, table: pd.DataFrame) -> FloatArray | None:

@@ -53,8 +53,8 @@ def answer(cube: Dataset) -> str:
     others = [f"the {part}" for part, variant in parts.items() if variant not in missed]
     if not helping:
         return "None of IBEX's four parts helps significantly: its errors are alike without each."
-    rest = f", but not without {' or '.join(others)}" if others else ""
-    return f"IBEX is significantly worse without {' or '.join(helping)}{rest}."
+    rest = f"; {listing(others)} can each be removed at no significant cost" if others else ""
+    return f"IBEX needs {listing(helping)}{rest}."
 
 
 def conclusion(cube: Dataset) -> Section:

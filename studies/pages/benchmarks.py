@@ -58,8 +58,8 @@ def answer(cube: Dataset) -> str:
     present, errors = _contests(cube)
     wins = sum(shared.beats_all(values, IBEX) for values in errors.values())
     return (
-        f"{shared.verdict(wins, len(errors))}: with the paper's penalties, IBEX has a lower error "
-        f"than all {len(present)} baselines in {wins} of {len(errors)} comparisons."
+        f"{shared.verdict(wins, len(errors))}: with the paper's penalties, IBEX comes first among "
+        f"{len(present) + 1} methods in {wins or 'none'} of {len(errors)} comparisons."
     ) * bool(errors)
 
 
