@@ -14,6 +14,7 @@ from theorycheck.causal.propensity.limits import NO_LIMITS, Limits, Names
 from theorycheck.causal.propensity.model import Propensity
 from theorycheck.causal.propensity.state import FORMAT_VERSION, current_parts, pack, unpack
 from theorycheck.causal.propensity.weights import (
+    WEIGHT_CLIP,
     Block,
     Weighting,
     effective_rows,
@@ -34,7 +35,7 @@ from theorycheck.core.arrays import (
 from theorycheck.core.confidence import CONFIDENCE
 from theorycheck.core.results import Check, Status
 from theorycheck.core.threads import one_thread
-from theorycheck.covariates import as_table, level_codes
+from theorycheck.covariates import as_table, check_inputs, level_codes
 
 MIN_ROWS = 20
 MAX_UNSUPPORTED = 0.1
@@ -107,20 +108,14 @@ class Support:
         table, is_familiar = self.inputs.of(x)
         grid = self._doses(doses, "doses")
         codes = self._codes(treatment_type, len(grid))
-        return self.on_grid(table, self._ranges(x), grid, codes) & is_familiar[:, None]
-
-    def on_grid(
-        self, table: FloatArray, ranges: FloatArray, grid: FloatArray, codes: IntArray
-    ) -> BoolArray:
-        """The same, for rows that are already coded."""
+        ranges = self._ranges(x)
         chunks = np.array_split(np.arange(len(table)), 1 + len(table) * len(grid) // _GRID_CELLS)
-        return np.vstack(
-            [
-                self.propensity.crossed(table[rows], grid, codes).supported
-                & self.possible(table[rows], ranges[rows], grid[None], codes)
-                for rows in chunks
-            ]
-        )
+        parts = [
+            self.propensity.crossed(table[rows], grid, codes).supported
+            & self.possible(table[rows], ranges[rows], grid[None], codes)
+            for rows in chunks
+        ]
+        return np.vstack(parts) & is_familiar[:, None]
 
     def possible(
         self, table: FloatArray, ranges: FloatArray, doses: FloatArray, codes: IntArray
@@ -201,8 +196,12 @@ class Overlap:
 
     @property
     def weights(self) -> FloatArray:
-        """Each row's weight, from a model that was fitted without it."""
-        return self.weighting.weights
+        """Each row's weight, from a model that was fitted without it, and at most √rows.
+
+        That model's far tails are a guess, so one row there could outweigh all the others.
+        Truncating at √rows leaves weighted means consistent (Ionides, 2008).
+        """
+        return np.minimum(self.weighting.weights, max(WEIGHT_CLIP, self.units.count**0.5))
 
     @property
     def effective_sample_size(self) -> float:
@@ -211,7 +210,7 @@ class Overlap:
     @property
     def tail_index(self) -> float:
         """From ½ on, the weights behave as if their variance were infinite."""
-        return tail_index(self.weights)
+        return tail_index(self.weighting.weights)
 
     @property
     def unsupported_share(self) -> float:
@@ -279,6 +278,7 @@ def overlap(
     same_index(x=x, t=t, treatment_type=treatment_type, groups=groups)
     x, treatments = as_table(x), Treatments.read(t, treatment_type)
     common_rows(MIN_ROWS, x=x, t=treatments)
+    check_inputs(x, t)
     return overlap_of(
         x, treatments, seed, groups, Limits.read(x, treatments, lowest_dose, highest_dose)
     )
@@ -301,7 +301,7 @@ def overlap_of(
         possible = support.possible(*rows, asked.doses[None], asked.codes)
         return block._replace(supported=block.supported & possible)
 
-    test = BalanceTest(table, inputs.names, treatments, units)
+    test = BalanceTest(table, support.inputs.names, treatments, units)
     blocks = map(within_edges, held_out_blocks(table, treatments, units, units.folds(rng)))
     weighting = Weighting.from_blocks(map(test.add, blocks), len(table))
     return Overlap(support, weighting, test.result(), units)

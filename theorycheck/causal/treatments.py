@@ -8,7 +8,7 @@ import pandas as pd
 
 from theorycheck.core.arrays import FloatArray, IntArray, as_matrix, common_rows
 from theorycheck.core.scaling import normal_scores
-from theorycheck.covariates import as_labels
+from theorycheck.covariates import distinct_labels
 
 MAX_TYPES = 50
 MAX_LEVELS = 10
@@ -75,7 +75,7 @@ def type_labels(treatment_type: Any) -> pd.Series:
     values = np.asarray(treatment_type, dtype=object)
     if values.size != len(np.atleast_1d(values)):
         raise ValueError(f"treatment_type must be one column of labels, not shape {values.shape}")
-    labels = as_labels(pd.Series(values.ravel()))
+    labels = distinct_labels(pd.Series(values.ravel()))
     if (labels == "").any():
         raise ValueError(f"treatment_type is missing at position {np.argmax(labels == '')}")
     return labels

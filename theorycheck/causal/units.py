@@ -10,11 +10,10 @@ from scipy import sparse
 
 from theorycheck.core.arrays import FloatArray, IntArray, common_rows, same_index
 from theorycheck.core.scaling import normal_scores, standardised
-from theorycheck.covariates import as_labels, as_table
+from theorycheck.covariates import FEWEST_ROWS, as_labels, as_table
 
 FOLDS = 5
 MIN_UNITS = 10
-FEWEST_SHOWN = 3  # nothing that is stored or shown rests on fewer rows
 _LEAST_FOUND = 20
 _COLUMNS_COMPARED = 64
 _TIMES_CHANCE = 20
@@ -141,7 +140,7 @@ class Units:
 
 def inner_range(values: FloatArray) -> FloatArray:
     """The third lowest and third highest of each column, which give no outlying row away."""
-    skipped = min(FEWEST_SHOWN - 1, (len(values) - 1) // 4)
+    skipped = min(FEWEST_ROWS - 1, (len(values) - 1) // 4)
     return np.sort(values, axis=0)[[skipped, -1 - skipped]]
 
 

@@ -140,8 +140,10 @@ def test_wide_tables_with_one_strong_or_many_weak_drivers(rng, rows, drivers):
 
 
 def test_a_dose_that_the_covariates_fix_exactly(rng):
-    x = rng.normal(size=300)
-    assert tc.overlap(x, 2 * x).unsupported_share > 0.9
+    x = rng.normal(size=(300, 2))
+    with pytest.raises(ValueError, match="'x1' is a copy of the dose"):
+        tc.overlap(x, 2 * x[:, 1])
+    assert tc.overlap(x, x.sum(axis=1)).unsupported_share > 0.9
 
 
 def test_bad_input_is_named(rng):

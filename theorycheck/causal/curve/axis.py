@@ -1,76 +1,129 @@
 """The observed doses, as a few points at which curves are computed and then interpolated."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr
+from scipy.linalg import block_diag
 
-from theorycheck.causal.curve.smoothing import knots_for
-from theorycheck.causal.propensity.model import heap_codes
+from theorycheck.causal.propensity.model import (
+    heap_codes,
+    rounded_outwards,
+    seen_stretches,
+    within,
+)
 from theorycheck.causal.treatments import find_heaps, is_discrete
-from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
+from theorycheck.core.arrays import BoolArray, FloatArray
+from theorycheck.core.scaling import spread_of
+from theorycheck.covariates import FEWEST_ROWS
+
+_KNOTS = 97
+_PIECES = 20
 
 
 @dataclass(frozen=True, eq=False)
 class DoseAxis:
-    """The doses at which the curve has a level of its own, and knots for the smooth rest."""
+    """The doses at which the curve has a level of its own, and knots for the smooth rest.
 
-    t: FloatArray
+    The curve exists at the levels and within the `stretches`. None of them rests on a single unit.
+    """
+
     levels: FloatArray
     knots: FloatArray
+    stretches: FloatArray
 
     @classmethod
     def fit(cls, t: FloatArray) -> Self:
         """The main heap, and a heap at either end, may be a jump. Others are taken as rounding."""
         levels = find_heaps(t)
-        if is_discrete(t):
-            return cls(t, levels, np.empty(0))
-        levels = levels[(np.arange(len(levels)) == 0) | np.isin(levels, [t.min(), t.max()])]
-        return cls(t, levels, knots_for(t[heap_codes(t, levels) == len(levels)]))
+        if not is_discrete(t):
+            levels = levels[(np.arange(len(levels)) == 0) | np.isin(levels, [t.min(), t.max()])]
+        rest, stretches = t[heap_codes(t, levels) == len(levels)], seen_stretches(t, levels)
+        counts = [within(rest, stretch[None]).sum() for stretch in stretches]
+        stretches = rounded_outwards(stretches[np.array(counts, int) >= FEWEST_ROWS], t)
+        levels = levels[(t[:, None] == levels).sum(axis=0) >= FEWEST_ROWS]
+        if not stretches.size or not np.ptp(stretches):
+            return cls(levels, np.empty(0), np.empty((0, 2)))
+        # Even on a blend of the scales, the knots are close enough together on each.
+        fine = np.linspace(stretches.min(), stretches.max(), 4000)
+        along = sum((u - u[0]) / np.ptp(u) for u in _scales(rest, fine))
+        return cls(levels, np.interp(np.linspace(0, np.max(along), _KNOTS), along, fine), stretches)
+
+    def coarse(self) -> Self:
+        """With every fourth knot."""
+        return type(self)(self.levels, self.knots[::4], self.stretches)
 
     @property
     def points(self) -> FloatArray:
         return np.append(self.levels, self.knots)
 
     @property
-    def is_smooth(self) -> BoolArray:
-        return self.level_of(self.t) == len(self.levels)
+    def level_indicators(self) -> FloatArray:
+        return np.eye(len(self.points), len(self.levels))
 
-    def level_of(self, dose: FloatArray) -> IntArray:
-        return heap_codes(dose, self.levels)
+    def is_level(self, dose: FloatArray) -> BoolArray:
+        return heap_codes(dose, self.levels) < len(self.levels)
 
-    @cached_property
-    def to_rows(self) -> sparse.csr_array:
-        """The matrix that takes values at the points to values at each row's dose."""
-        position = self.level_of(self.t).astype(float)
+    def covers(self, dose: FloatArray) -> BoolArray:
+        return self.is_level(dose) | within(dose, self.stretches)
+
+    def to(self, dose: FloatArray) -> sparse.csr_array:
+        """The matrix that takes values at the points to values at these doses."""
+        position = heap_codes(dose, self.levels).astype(float)
         if self.knots.size:
-            between = np.interp(self.t, self.knots, np.arange(len(self.knots)))
-            position += np.where(self.is_smooth, between, 0)
-        below, rows = position.astype(int), np.arange(len(self.t))
-        above = np.minimum(below + 1, len(self.points) - 1)
+            between = np.interp(dose, self.knots, np.arange(len(self.knots)))
+            position += np.where(self.is_level(dose), 0, between)
+        position, rows = np.minimum(position, len(self.points) - 1), np.arange(len(dose))
+        below, above = np.floor(position).astype(int), np.ceil(position).astype(int)
         shares = np.append(1 - (position - below), position - below)
         cells = np.append(rows, rows), np.append(below, above)
         return sparse.csr_array((shares, cells), shape=(len(rows), len(self.points)))
 
-    def features(self) -> FloatArray:
-        """What the outcome model knows of each point: dose, rank and level, standardised by row."""
-        ordered = np.sort(self.t)
-        low, high = np.quantile(self.t, [0.01, 0.99], method="nearest")
+    def onto(self, other: Self) -> FloatArray:
+        """The matrix that takes values at the points to the points of a finer axis."""
+        smooth = [np.interp(other.knots, self.knots, one) for one in np.eye(len(self.knots))]
+        return block_diag(
+            np.eye(len(self.levels)), np.reshape(smooth, (len(smooth), len(other.knots))).T
+        )
+
+    def features(self, t: FloatArray) -> FloatArray:
+        """What a regression knows of each point: dose, rank and level, standardised over t."""
+        ordered = np.sort(t)
+        low, high = np.quantile(t, [0.01, 0.99], method="nearest")
         dose = np.clip(self.points, 2 * low - high, 2 * high - low)
         rank = ordered.searchsorted(self.points) + ordered.searchsorted(self.points, "right")
-        columns = np.column_stack([dose, rank, np.eye(len(self.points), len(self.levels))])
-        by_row = self.to_rows @ columns
-        return (columns - by_row.mean(axis=0)) / np.where(by_row.std(0) > 0, by_row.std(0), 1)
+        columns = np.column_stack([dose, rank, self.level_indicators])
+        by_row = self.to(t) @ columns
+        return (columns - by_row.mean(axis=0)) / spread_of(by_row)
 
-    def splines(self) -> FloatArray:
-        """A linear spline basis at the points, with more knots for more rows."""
-        smooth = self.t[self.is_smooth]
-        if not smooth.size:
-            return np.empty((len(self.points), 0))
-        # Evenly spaced normal scores put knots in the tails, where doses are far apart.
-        levels = ndtr(np.linspace(-2.2, 2.2, max(2, round(len(smooth) ** (1 / 3)))))
-        knots = np.unique(np.quantile(smooth, levels, method="nearest"))
-        return np.column_stack([np.interp(self.points, knots, one) for one in np.eye(len(knots))])
+    def splines(self, t: FloatArray) -> list[tuple[FloatArray, FloatArray]]:
+        """For each scale u, at the points: 1, u and u², and cubic splines z.
+
+        The sum Σ γ·z has ∫ (third derivative)² du = Σ γ². All are 0 at the levels.
+        """
+        rest = t[~self.is_level(t) & self.covers(t)]
+        if not self.knots.size:
+            return [(np.empty((len(self.points), 0)),) * 2]
+        ranks, bases = np.sort(rest).searchsorted(self.knots) / len(rest), []
+        for u in _scales(rest, self.knots):
+            at_rows = np.interp(rest, self.knots, u)
+            u = (u - at_rows.mean()) / (at_rows.std() or 1)
+            along = ranks + (u - u[0]) / np.ptp(u)
+            joints = np.interp(np.linspace(along[0], along[-1], _PIECES + 1), along, u)
+            cubes = np.maximum(u[:, None] - joints, 0) ** 3 / 6
+            rough, plain = np.diff(cubes) / np.sqrt(np.diff(joints)), np.vander(u, 3)
+            rough -= plain @ np.linalg.lstsq(plain, rough)[0]
+            at_levels = [(len(self.levels), 0), (0, 0)]
+            bases.append((np.pad(plain, at_levels), np.pad(rough, at_levels)))
+        return bases
+
+
+def _scales(t: FloatArray, dose: FloatArray) -> list[FloatArray]:
+    """Doses on a scale that is straight in the bulk of t, and on a log-like one if t is skewed."""
+    low, middle, high = np.quantile(t, [0.02, 0.5, 0.98])
+    scales = [np.arcsinh((dose - middle) / (high - low or np.ptp(dose)))]
+    near, far = sorted([low, high], key=lambda end: abs(end - middle))
+    if abs(far - middle) > 2 * abs(middle - near) > 0:
+        scales.append(np.arcsinh((dose - near) / max(abs(middle - near) / 2, (high - low) / 100)))
+    return scales

@@ -1,75 +1,130 @@
-"""The outcome model μ(x, t), for every row at every point of the dose axis."""
+"""The outcome model μ(x, t) on the scale of its link, less its average over x at each dose.
 
+That leaves the average curve wholly to the spline, whose error the band accounts for.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from theorycheck.causal.curve.axis import DoseAxis
+from theorycheck.causal.curve.family import Family, Link
+from theorycheck.causal.curve.sample import Sample
 from theorycheck.causal.learners.model import Regression
-from theorycheck.core.arrays import FloatArray, IntArray
-from theorycheck.core.scaling import normal_scores, standardised
+from theorycheck.causal.learners.terms import Terms
+from theorycheck.core.arrays import FloatArray, IntArray, as_floats
 
-Splits = list[tuple[IntArray, IntArray]]
+REPEATS = 5
+_CLEARLY_LESS = 0.9
+
+# From training rows and other rows to the others' predictors, as (rows, points).
+Learner = Callable[[IntArray, IntArray], FloatArray]
+
+
+class _Default(NamedTuple):
+    link: Link
+    model: Regression
+    held_out: FloatArray
 
 
 @dataclass(frozen=True, eq=False)
 class OutcomeFit:
-    """A cross-fitted regression, corrected by least squares in the directions that confound.
+    """The predictor for every row at every point of `axis`.
 
-    Confounding acts through the covariates' prediction s of the dose, so errors in how μ depends
-    on (s, t) are the ones that bias the curve. The correction removes them within a small basis
-    H(s, t). Being linear in y, it also shows what the band must add wherever the weights fail to
-    balance H, as they do at doses that some rows hardly ever receive.
+    `optimism` is how far each row's own outcome has drawn its predictor. `terms` are the hinges and
+    products, of covariates and dose features, that the default regression found.
     """
 
+    link: Link
+    axis: DoseAxis
     values: FloatArray
-    residuals: FloatArray
-    held_out_residuals: FloatArray
-    basis: FloatArray  # H(sᵢ, tᵢ), with orthonormal columns
-    mean_basis: FloatArray  # the mean of H(s, tᵢ) over all rows' s
+    optimism: FloatArray
+    terms: Terms
 
     @classmethod
-    def fit(cls, x: FloatArray, y: FloatArray, axis: DoseAxis, splits: Splits) -> Self:
-        values = _cross_fitted(x, y, axis, splits)
-        residuals = y - axis.to_rows.multiply(values).sum(axis=1)
-        of_rows, of_points = _confounding_factors(x, axis)
-        of_doses = axis.to_rows @ of_points
-        basis, sizes, axes = np.linalg.svd(of_rows * of_doses, full_matrices=False)
-        kept = sizes > 1e-8 * sizes[0]
-        basis, to_basis = basis[:, kept], axes[kept].T / sizes[kept]
+    def fit(
+        cls,
+        sample: Sample,
+        table: FloatArray,
+        axis: DoseAxis,
+        family: Family,
+        model: Any,
+        rng: np.random.Generator,
+    ) -> Self:
+        """The default regression is fitted once, since it knows how far it overfits single rows.
 
-        loadings = basis.T @ residuals
-        values += (of_rows * (to_basis @ loadings)) @ of_points.T
-        residuals -= basis @ loadings
-        slack = np.maximum(1 - (basis**2).sum(axis=1), 0.2)
-        mean_basis = (of_rows.mean(axis=0) * of_doses) @ to_basis
-        return cls(values, residuals, residuals / slack, basis, mean_basis)
+        A user's `model` does not, and nor does ours if units repeat. Those are cross-fitted.
+        """
+        z, seen, features = family.scaled(sample.y), sample.seen, axis.features(sample.t)
+        both = np.hstack([table, axis.to(sample.t) @ features])
+        link, default, held_out = _best_link(both[seen], z[seen], family)
 
-    def extrapolation(self, shares: FloatArray, weights: FloatArray) -> FloatArray:
-        """Each outcome's part, through the correction, in an average with these shares."""
-        return self.basis @ (shares @ self.mean_basis - (shares * weights) @ self.basis)
+        def refitted(training: IntArray, rows: IntArray) -> FloatArray:
+            fitted, _ = Regression.fit(both[training], z[training], link.likelihood)
+            return _at_points(fitted, table, features)[rows]
+
+        optimism = np.zeros(len(z))
+        if model is not None:
+            learner = partial(_users, model, sample, table, axis.points, family, link)
+            values = _cross_fitted(learner, sample, rng)
+        elif sample.units.repeats:
+            values = _cross_fitted(refitted, sample, rng)
+        else:
+            values = _at_points(default, table, features)
+            optimism[seen] = default.of(both[seen]) - held_out
+        return cls(link, axis, values - values.mean(axis=0), optimism, default.terms)
 
 
-def _cross_fitted(x: FloatArray, y: FloatArray, axis: DoseAxis, splits: Splits) -> FloatArray:
-    features = axis.features()
-    observed = np.hstack([x, axis.to_rows @ features])
-    values = np.empty((len(x), len(features)))
-    for training, rows in splits:
-        model, _ = Regression.fit(observed[training], standardised(y)[training])
-        for at, point in enumerate(features):
-            values[rows, at] = model.of(np.hstack([x[rows], np.tile(point, (len(rows), 1))]))
-    return y.mean() + y.std() * values
+def _best_link(both: FloatArray, z: FloatArray, family: Family) -> _Default:
+    fits = [_Default(link, *Regression.fit(both, z, link.likelihood)) for link in family.links]
+    errors = [np.mean((z - fit.link.mean(fit.held_out)) ** 2) for fit in fits]
+    return fits[-1] if errors[-1] < _CLEARLY_LESS * errors[0] else fits[0]
 
 
-def _confounding_factors(x: FloatArray, axis: DoseAxis) -> tuple[FloatArray, FloatArray]:
-    """H as pairs of factors, one for each row and one for each point: b(t), s, s·t and s²."""
-    features, ones = axis.features(), np.ones(len(axis.points))
-    pairs = [(np.ones(len(x)), b) for b in [ones, *features.T, *axis.splines().T]]
-    for target in [normal_scores(axis.t), *(axis.t == level for level in axis.levels[:1])]:
-        s = Regression.fit(x, standardised(target * 1.0))[0].of(x)
-        if s.std() > 1e-3:
-            s = standardised(s)
-            pairs += [(s, ones), (s**2, ones), *((s, b) for b in features.T[:3])]
-    of_rows, of_points = zip(*pairs, strict=True)
-    return np.column_stack(of_rows), np.column_stack(of_points)
+def _at_points(model: Regression, table: FloatArray, features: FloatArray) -> FloatArray:
+    """Up to a function of the dose alone. The rest of the model is linear in each dose feature."""
+    corners = np.vstack([np.zeros(features.shape[1]), np.eye(features.shape[1])])
+    rows = (np.hstack([table, np.tile(corner, (len(table), 1))]) for corner in corners)
+    base, *others = map(model.of, rows)
+    slopes = np.column_stack(others) - base[:, None]
+    return (base - base.mean())[:, None] + (slopes - slopes.mean(axis=0)) @ features.T
+
+
+def _users(
+    model: Any,
+    sample: Sample,
+    table: FloatArray,
+    points: FloatArray,
+    family: Family,
+    link: Link,
+    training: IntArray,
+    rows: IntArray,
+) -> FloatArray:
+    from sklearn.base import clone, is_classifier
+
+    if not (hasattr(model, "fit") and hasattr(model, "predict")) or isinstance(model, type):
+        raise ValueError(f"outcome_model must be a scikit-learn estimator, not {model!r}")
+    classifies = hasattr(model, "__sklearn_tags__") and is_classifier(model)
+    if classifies and (family.kind != "binary" or not hasattr(model, "predict_proba")):
+        raise ValueError("outcome_model is a classifier, which needs predict_proba and a binary y")
+    y = family.scaled(sample.y).round() if classifies else sample.y
+    fitted = clone(model, safe=False)
+    fitted.fit(np.column_stack([table, sample.t])[training], y[training])
+    asked = np.column_stack([table[rows].repeat(len(points), axis=0), np.tile(points, len(rows))])
+    z = fitted.predict_proba(asked)[:, 1] if classifies else family.scaled(fitted.predict(asked))
+    z = as_floats(z, "the prediction of outcome_model").reshape(len(rows), -1)
+    values = link.of(np.clip(z, *link.inside))
+    return values - values.mean(axis=0) + values.mean()
+
+
+def _cross_fitted(learner: Learner, sample: Sample, rng: np.random.Generator) -> FloatArray:
+    """The mean of the held-out predictions over several splits, so that no split matters."""
+    total: Any = 0
+    for _ in range(REPEATS):
+        splits = sample.units.folds(rng)
+        parts = [learner(training[sample.seen[training]], rows) for training, rows in splits]
+        total += np.vstack(parts)[np.argsort(np.concatenate([rows for _, rows in splits]))]
+    return total / REPEATS

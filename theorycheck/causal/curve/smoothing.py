@@ -1,74 +1,132 @@
-"""Local polynomial regression on one dose, as weights on the rows."""
+"""A weighted regression with a penalised spline, whose smoothness the marginal likelihood chooses.
+
+The spline's coefficients γ are taken as random, with variance dispersion/penalty (Wahba, 1983).
+That also says how far smoothing may have bent the fit, which the band then includes.
+"""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from theorycheck.causal.curve.family import Link
+from theorycheck.causal.units import Units
 from theorycheck.core.arrays import FloatArray
 
-_SPANS = 0.7 ** np.arange(9)
-_MIN_NEIGHBOURS = 20
-_MIN_DISTINCT = 5
-_WIDENING = 1.5
+_PENALTIES = np.logspace(0, -7, 141)  # times the information on the smoothest direction
+_PLAUSIBLE = 1.0  # in −2 log likelihood: one standard error
+_STEPS, _TUNING_STEPS = 40, 10
 
 
-def knots_for(dose: FloatArray) -> FloatArray:
-    """Points close enough together, in dense and in sparse ranges, to interpolate between."""
-    quantiles = np.quantile(dose, np.linspace(0, 1, 25), method="nearest")
-    return np.union1d(quantiles, np.linspace(dose.min(), dose.max(), 20))
+class Problem(NamedTuple):
+    """E y = mean(offset + design·β), where the last columns are the spline's."""
+
+    design: FloatArray
+    ridge: FloatArray  # fixed penalties on the other columns, which keep a logit finite
+    offset: FloatArray
+    y: FloatArray
+    weights: FloatArray
+    link: Link
+    units: Units
+
+    def penalties(self, penalty: float) -> FloatArray:
+        return np.append(self.ridge, np.full(self.design.shape[1] - len(self.ridge), penalty))
+
+    def cost(self, coefficients: FloatArray, penalty: float) -> float:
+        """The penalised deviance, up to a constant."""
+        predictor = self.offset + self.design @ coefficients
+        deviance = 2 * self.weights @ (self.link.cumulant(predictor) - self.y * predictor)
+        return float(deviance + self.penalties(penalty) @ coefficients**2)
+
+
+class _Tuning(NamedTuple):
+    penalty: float
+    dispersion: float
+    complexity: float
 
 
 @dataclass(frozen=True, eq=False)
-class Smoother:
-    """Tricube weights over the nearest rows, so that the window widens where doses are sparse."""
+class SmoothFit:
+    """The coefficients, and the inverse of their penalised information."""
 
-    dose: FloatArray
-    distinct: FloatArray
-    neighbours: int
-    widest: float
-
-    @classmethod
-    def over(cls, dose: FloatArray, neighbours: int) -> Self:
-        # Left to find as many neighbours, a window in a long tail would reach back over the bulk.
-        typical = np.quantile(dose, [0.15, 0.5, 0.85])
-        reach = np.median([_smallest(np.abs(dose - at), neighbours) for at in typical])
-        return cls(dose, np.unique(dose), neighbours, _WIDENING * float(reach))
+    problem: Problem
+    coefficients: FloatArray
+    inverse: FloatArray
+    tuning: _Tuning
 
     @classmethod
-    def tuned(cls, dose: FloatArray, values: FloatArray) -> Self:
-        """The window in which a local straight line has the least leave-one-out error."""
-        sizes = np.maximum(_SPANS * len(dose), min(_MIN_NEIGHBOURS, len(dose))).astype(int)
-        options = [cls.over(dose, size) for size in np.unique(sizes)]
-        return min(options, key=lambda option: (option.held_out_errors(values, 1) ** 2).sum())
+    def fit(cls, problem: Problem) -> Self:
+        """Newton's method, with the penalty chosen afresh in its first steps."""
+        design, link, coefficients = problem.design, problem.link, np.zeros(problem.design.shape[1])
+        for step in range(_STEPS):
+            mean = link.mean(problem.offset + design @ coefficients)
+            precision = problem.weights * link.slope(mean)
+            information = (design.T * precision) @ design
+            scores = problem.weights * (problem.y - mean)
+            if step < _TUNING_STEPS:
+                tuning = _tuned(
+                    problem,
+                    information,
+                    scores,
+                    coefficients,
+                    scores @ scores / precision.sum() + 1e-12,
+                )
+            penalties = problem.penalties(tuning.penalty)
+            inverse = np.linalg.inv(information + np.diag(penalties)).astype(float)
+            gradient = scores @ design - penalties * coefficients
+            move, cost = inverse @ gradient, problem.cost(coefficients, tuning.penalty)
+            for share in 0.5 ** np.arange(20):
+                if problem.cost(coefficients + share * move, tuning.penalty) <= cost:
+                    break
+            coefficients = coefficients + share * move
+            if step and move @ gradient <= 1e-3 * tuning.dispersion:
+                break
+        return cls(problem, coefficients, inverse, tuning)
 
-    def weights(self, at: float, degree: int) -> tuple[FloatArray, float]:
-        """The rows' weights in the fit at this dose, and the weight of a row exactly there."""
-        offset = self.dose - at
-        distance = np.abs(offset)
-        reach = max(
-            min(_smallest(distance, self.neighbours), self.widest),
-            _smallest(distance, _MIN_NEIGHBOURS),
-            _smallest(np.abs(self.distinct - at), _MIN_DISTINCT),
-        )
-        near = np.flatnonzero(distance <= reach)
-        scaled = offset[near] / (1.05 * reach)
-        kernel = 1 - np.abs(scaled * scaled * scaled)
-        powers = np.vander(scaled, degree + 1, increasing=True)
-        weighted = powers * (kernel * kernel * kernel)[:, None]
-        intercept = np.linalg.pinv(weighted.T @ powers, hermitian=True)[0]
-        weights = np.zeros(len(offset))
-        weights[near] = weighted @ intercept
-        return weights, intercept[0]
+    @property
+    def predictor(self) -> FloatArray:
+        return self.problem.offset + self.problem.design @ self.coefficients
 
-    def held_out_errors(self, values: FloatArray, degree: int) -> FloatArray:
-        knots = knots_for(self.dose)
-        fits = (self.weights(knot, degree) for knot in knots)
-        fitted, leverage = np.transpose([(weights @ values, own) for weights, own in fits])
-        slack = np.maximum(1 - np.interp(self.dose, knots, leverage), 0.2)
-        return (values - np.interp(self.dose, knots, fitted)) / slack
+    def implausibility(self, dispersion: float) -> float:
+        """−2 log marginal likelihood, up to a constant, to compare splines on different scales."""
+        cost = self.problem.cost(self.coefficients, self.tuning.penalty)
+        return cost / dispersion + self.tuning.complexity
+
+    @property
+    def bias(self) -> FloatArray:
+        """B, such that B·Bᵀ is the expected square of the bias that smoothing gives β."""
+        size = np.sqrt(self.tuning.dispersion * self.tuning.penalty)
+        return size * self.inverse[:, len(self.problem.ridge) :]
 
 
-def _smallest(values: FloatArray, count: int) -> float:
-    position = min(count, len(values)) - 1
-    return np.partition(values, position)[position]
+def _tuned(
+    problem: Problem,
+    information: FloatArray,
+    scores: FloatArray,
+    coefficients: FloatArray,
+    dispersion: float,
+) -> _Tuning:
+    """The weakest penalty within a standard error of the likeliest.
+
+    The likeliest one is often infinite, and its band would then deny that the curve may bend.
+    """
+    free = len(problem.ridge)
+    if free == len(information):
+        return _Tuning(0, dispersion, 0)
+    fixed = information[:free, :free] + np.diag(problem.ridge)
+    apart = np.vstack(
+        [-np.linalg.solve(fixed, information[:free, free:]), np.eye(len(information) - free)]
+    )
+    sizes, axes = np.linalg.eigh(information[free:] @ apart)
+    sizes = np.maximum(sizes, max(1e-10 * sizes[-1], 1e-9))
+    directions = apart @ axes / np.sqrt(sizes)
+    signal = (scores @ problem.design + information @ coefficients) @ directions
+    # Weights and repeated units make the scores vary more than the rows' own noise would.
+    spread = problem.units.sum(scores[:, None] * (problem.design @ directions[:, -6:]))
+    dispersion = max(dispersion, float((spread**2).sum(axis=0).mean()))
+    penalties = _PENALTIES * sizes[-1]
+    inflation = 1 + sizes / penalties[:, None]
+    complexity = np.log(inflation).sum(axis=1)
+    costs = complexity + (signal**2 / inflation).sum(axis=1) / dispersion
+    best = np.flatnonzero(costs <= costs.min() + _PLAUSIBLE)[-1]
+    return _Tuning(float(penalties[best]), dispersion, float(complexity[best]))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from theorycheck.causal.learners.codes import telling_codes
 from theorycheck.causal.learners.ridge import wide_ridge
 from theorycheck.causal.units import Units, inner_range
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
@@ -14,6 +15,7 @@ from theorycheck.core.scaling import spread_of, standardised
 from theorycheck.covariates import CovariateCoding, as_table
 
 WIDE = 150
+_WIDE_WITH_LABELS = 700
 _MAX_SCREENED = 40
 _FALSE_COLUMN_RATE = 0.02
 
@@ -64,23 +66,22 @@ class Inputs:
 
     @classmethod
     def fit(
-        cls, x: Any, targets: FloatArray, units: Units | None = None
+        cls, x: Any, targets: FloatArray, units: Units | None = None, in_sample: bool = False
     ) -> tuple[Self, FloatArray]:
-        """The inputs, and these rows' table. `targets` guide the summary of a wide table."""
+        """The inputs, and these rows' table. `targets` guide the summary of a wide table.
+
+        Whole numbers also act as categories where the targets need that. A model that is to be used
+        `in_sample` gets a summary only if it has under two rows for each feature, or the table is
+        wide for more than its categories.
+        """
+        x, units = as_table(x), units or Units.separate(len(targets))
         coding = CovariateCoding.fit(x)
-        if len(coding.feature_names) > WIDE:
-            features = coding.transform(x, np.float32)
-            if units is None or not units.repeats:
-                summary, table = Summary.fit(features, targets)
-            else:
-                # Leaving out one row would leave its unit in, and the summary would recall it.
-                first = units.first_rows
-                summary, held_out = Summary.fit(features[first], targets[first])
-                table = summary.of(features)
-                table += (held_out - table[first])[units.labels]
-        else:
-            summary, table = None, coding.transform(x)
-        familiar = _widened(*inner_range(table[units.without_echoes(table)] if units else table))
+        summary, table = _coded(coding, x, targets, units, in_sample)
+        rows = units.without_echoes(targets[:, :1])
+        if codes := telling_codes(x.iloc[rows], table[rows], targets[rows]):
+            coding = CovariateCoding.fit(x, also_labels=codes)
+            summary, table = _coded(coding, x, targets, units, in_sample)
+        familiar = _widened(*inner_range(table[units.without_echoes(table)]))
         fences = _widened(*np.quantile(table, [0.02, 0.98], axis=0, method="nearest"))
         fences = np.clip(np.where(fences[0] < fences[1], fences, familiar), *familiar)
         held = np.clip(table, *fences)
@@ -94,6 +95,12 @@ class Inputs:
             return names
         indices = range(1, self.summary.directions.shape[1] + 1)
         return [names[at] for at in self.summary.columns] + [f"ridge index {at}" for at in indices]
+
+    @property
+    def sources(self) -> list[str]:
+        """The covariate behind each column, up to the ridge indices."""
+        names = [name for name, coded in self.coding.columns.items() for _ in coded.suffixes()]
+        return names if self.summary is None else [names[at] for at in self.summary.columns]
 
     def of(self, x: Any) -> tuple[FloatArray, BoolArray]:
         """The table for new rows, and whether each lies in or near the training rows' range."""
@@ -115,6 +122,24 @@ class Inputs:
         if table.shape[1] != len(names):
             raise ValueError(f"x must have {len(names)} columns, not {table.shape[1]}")
         return table.set_axis(names, axis=1)
+
+
+def _coded(
+    coding: CovariateCoding, x: pd.DataFrame, targets: FloatArray, units: Units, in_sample: bool
+) -> tuple[Summary | None, FloatArray]:
+    widest = WIDE
+    if in_sample:
+        widest = min(_WIDE_WITH_LABELS if len(coding.columns) <= WIDE else WIDE, len(x) // 2)
+    if len(coding.feature_names) <= widest:
+        return None, coding.transform(x)
+    features = coding.transform(x, np.float32)
+    if not units.repeats:
+        return Summary.fit(features, targets)
+    # Leaving out one row would leave its unit in, and the summary would recall it.
+    first = units.first_rows
+    summary, held_out = Summary.fit(features[first], targets[first])
+    table = summary.of(features)
+    return summary, table + (held_out - table[first])[units.labels]
 
 
 def _widened(low: FloatArray, high: FloatArray) -> FloatArray:

@@ -14,8 +14,8 @@ from scipy.special import expit
 from theorycheck.causal.learners.model import LOG_ODDS, Regression
 from theorycheck.causal.propensity.spread import Spread
 from theorycheck.causal.treatments import Treatments, find_heaps
-from theorycheck.causal.units import FEWEST_SHOWN
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
+from theorycheck.covariates import FEWEST_ROWS
 
 LEAST_CHANCE = 0.02
 _LEAST_COMPANY = 10
@@ -66,12 +66,11 @@ class DoseLaw:
     stretches: FloatArray  # (start, end) of each range in which the other doses were seen
 
     @classmethod
-    def fit(cls, x: FloatArray, dose: FloatArray, earlier: FloatArray) -> Self:
-        heaps = find_heaps(dose)
+    def fit(cls, x: FloatArray, dose: FloatArray, earlier: FloatArray, heaps: FloatArray) -> Self:
         classes = heap_codes(dose, heaps)
         rest = classes == len(heaps)
         spread = Spread.fit(x[rest], dose[rest], earlier[rest]) if rest.any() else None
-        stretches = _rounded_outwards(seen_stretches(_in_company(dose, rest), heaps), dose)
+        stretches = rounded_outwards(seen_stretches(_in_company(dose, rest), heaps), dose)
         return cls(heaps, Choice.fit(x, classes, earlier), spread, stretches)
 
     def assess(self, x: FloatArray, dose: FloatArray, earlier: FloatArray) -> Assessment:
@@ -117,24 +116,25 @@ def _in_company(dose: FloatArray, rest: BoolArray) -> FloatArray:
     """The doses, without the stragglers of a tail, where a model has too few rows to learn from."""
     if not rest.any():
         return dose
-    ordered, reach = np.sort(dose), _bulk(dose[rest]) * max(0.1, FEWEST_SHOWN / rest.sum())
+    ordered, reach = np.sort(dose), _bulk(dose[rest]) * max(0.1, FEWEST_ROWS / rest.sum())
     company = ordered.searchsorted(dose + reach, "right") - ordered.searchsorted(dose - reach)
-    enough = max(FEWEST_SHOWN, min(_LEAST_COMPANY, len(dose) / 100, rest.sum() / 25))
+    enough = max(FEWEST_ROWS, min(_LEAST_COMPANY, len(dose) / 100, rest.sum() / 25))
     return dose[company >= enough]
 
 
-def _rounded_outwards(stretches: FloatArray, dose: FloatArray) -> FloatArray:
-    """An end that is one row's dose moves out to a round number, by under 1% of the range."""
-    if not stretches.size or not np.ptp(stretches):
+def rounded_outwards(stretches: FloatArray, dose: FloatArray) -> FloatArray:
+    """An end that is one row's dose moves out, by up to 1% of the doses' standard deviation."""
+    inside = dose[within(dose, stretches)]
+    if not inside.size or not np.ptp(inside):
         return stretches
-    step = 10 ** np.floor(np.log10(np.ptp(stretches) / 100))
-    rounded = np.floor(stretches * [1, -1] / step) * step * [1, -1]
+    steps = np.array([-1, 1]) * inside.std() / 100
+    rounded = inside.mean() + np.ceil((stretches - inside.mean()) / steps) * steps
     return np.where((stretches[..., None] == dose).sum(axis=-1) > 1, stretches, rounded)
 
 
 def _well_attended(treatments: Treatments) -> BoolArray:
     """The rows whose type, and whose heap within it, enough rows share to learn anything from."""
-    enough = np.clip(len(treatments) // 10, FEWEST_SHOWN, _LEAST_COMPANY)
+    enough = np.clip(len(treatments) // 10, FEWEST_ROWS, _LEAST_COMPANY)
     kept = np.zeros(len(treatments), dtype=bool)
     for code in np.unique(treatments.codes):
         rows, count = np.flatnonzero(treatments.codes == code), 0
@@ -221,6 +221,6 @@ class Propensity:
 def _fit_chain(x: FloatArray, doses: FloatArray) -> list[DoseLaw]:
     chain, earlier = [], np.empty((len(x), 0))
     for dose in doses.T:
-        chain.append(DoseLaw.fit(x, dose, earlier))
+        chain.append(DoseLaw.fit(x, dose, earlier, find_heaps(dose)))
         earlier = np.hstack([earlier, chain[-1].as_covariates(dose)])
     return chain

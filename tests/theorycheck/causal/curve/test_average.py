@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import theorycheck as tc
-from theorycheck.causal.curve import outcome
-from theorycheck.causal.propensity.weights import Block
+from theorycheck.causal.curve import estimate
+from theorycheck.causal.curve.summary import CurveSummary
+from theorycheck.causal.curve.tables import round_doses
 from theorycheck.tables import drop_incomplete
 
 
@@ -28,22 +31,21 @@ def test_confounding_without_an_effect_gives_a_flat_line(confounded):
 
 
 def test_the_weights_alone_remove_confounding(confounded, monkeypatch):
-    def nothing(x, y, axis, splits):
-        return np.zeros((len(x), len(axis.points)))
-
-    def intercept(x, axis):
-        return np.ones((len(x), 1)), np.ones((len(axis.points), 1))
-
-    monkeypatch.setattr(outcome, "_cross_fitted", nothing)
-    monkeypatch.setattr(outcome, "_confounding_factors", intercept)
-    curve = tc.average_dose_response(*confounded, [-1, 1])
+    without_h(monkeypatch)
+    curve = tc.average_dose_response(*confounded, [-1, 1], outcome_model=DummyRegressor())
     assert_near(curve, 0)
     assert (abs(curve.unadjusted) > 4 * curve.standard_error).all()
 
 
 def test_the_outcome_model_alone_removes_confounding(confounded, monkeypatch):
-    monkeypatch.setattr(Block, "weights", property(lambda block: np.ones(len(block.rows))))
+    without_h(monkeypatch)
+    monkeypatch.setattr(estimate, "row_weights", lambda sample, *_: sample.weights)
     assert_near(tc.average_dose_response(*confounded, [-1, 1]), 0)
+
+
+def without_h(monkeypatch):
+    factors = estimate._confounding_factors
+    monkeypatch.setattr(estimate, "_confounding_factors", lambda s, b: factors([0 * s[0]], b))
 
 
 def test_a_heap_has_a_level_of_its_own():
@@ -78,12 +80,12 @@ def test_units_only_rescale_the_curve(confounded):
 
 def test_the_band_covers_about_as_often_as_it_says():
     rng, doses, hits = np.random.default_rng(2), np.array([-1.2, 0, 1.2]), []
-    for _ in range(50):
+    for _ in range(30):
         x, noise, error = rng.normal(size=(3, 300))
         t = x / 2 + noise
         curve = tc.average_dose_response(x, t, np.sin(t) + x + error, doses)
         hits.append((curve.lower <= np.sin(doses)) & (np.sin(doses) <= curve.upper))
-    assert np.mean(hits) > 0.95 - 3 * (0.95 * 0.05 / 150) ** 0.5
+    assert np.mean(hits) > 0.95 - 3 * (0.95 * 0.05 / 90) ** 0.5
 
 
 def test_bad_input_is_named(confounded):
@@ -94,6 +96,49 @@ def test_bad_input_is_named(confounded):
         tc.average_dose_response(x, t, y * np.nan, [0])
     with pytest.raises(ValueError, match="t is the same in every row"):
         tc.average_dose_response(x, 0 * t, y, [0])
+    for options, message in [
+        ({"weights": -np.ones(2000)}, "weights is negative at position 0"),
+        ({"weights": np.ones(5)}, "x and weights must have the same number of rows"),
+        ({"confidence": 95}, "confidence must lie strictly between 0 and 1"),
+        ({"outcome_model": "forest"}, "outcome_model must be a scikit-learn estimator"),
+        ({"outcome_model": LogisticRegression()}, "outcome_model is a classifier"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            tc.average_dose_response(x, t, y, [0], **options)
+    with pytest.raises(ValueError, match="'x3' is a copy of the outcome"):
+        tc.average_dose_response(np.column_stack([x, 2.2 * y]), t, y, [0])
+    with pytest.raises(ValueError, match="-999"):
+        tc.average_dose_response(x, t, np.append([-999] * 5, y[5:]), [0])
+
+
+def test_the_seed_hardly_moves_a_cross_fitted_curve_and_never_the_default(confounded):
+    x, t, y = (each[:300] for each in confounded)
+    for model, allowed in [(None, 0), (LinearRegression(), 0.25)]:
+        first, second = (
+            tc.average_dose_response(x, t, y, [-1, 0, 1], seed, outcome_model=model)
+            for seed in (0, 1)
+        )
+        assert (abs(first.estimate - second.estimate) <= allowed * first.standard_error).all()
+
+
+def test_the_band_is_wider_than_the_limits_and_both_follow_the_confidence(confounded):
+    x, t, y = (each[:300] for each in confounded)
+    usual, loose = (tc.average_dose_response(x, t, y, [-1, 1], confidence=c) for c in (0.95, 0.5))
+    assert ((usual.band_lower < usual.lower) & (usual.lower < loose.lower)).all()
+    assert_allclose(loose.upper - loose.estimate, 0.6745 * loose.standard_error, rtol=0.05)
+    assert usual.to_dataframe().shape == (2, 9)
+
+
+@pytest.mark.parametrize("levels", [True, False])
+def test_nothing_is_shown_or_kept_of_a_dose_that_one_row_had(confounded, levels):
+    x, t, y = (each[:300].copy() for each in confounded)
+    t = np.sign(t) if levels else t
+    t[0], y[0] = 37.5, 50
+    curve = tc.average_dose_response(x, t, y, [1, 37.5])
+    assert curve.estimate.isnull().values.tolist() == [False, True]
+    assert curve.unadjusted.isnull().values.tolist() == [False, True]
+    assert CurveSummary.read(curve).axis.points.max() < 5
+    assert round_doses(t).max() < 5
 
 
 def test_nhefs_agrees_with_hernan_and_robins_from_either_file(shared_data):

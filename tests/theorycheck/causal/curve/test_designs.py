@@ -1,0 +1,124 @@
+"""Study designs that independent, complete rows with a normal outcome do not prepare one for."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+import theorycheck as tc
+from theorycheck.causal.curve.average import subgroup_curves
+from theorycheck.causal.curve.questions import contrast
+from theorycheck.causal.support import Support
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def confounded(rng, rows=1000):
+    x = rng.normal(size=(rows, 2))
+    return x, 0.5 * x[:, 0] + rng.normal(size=rows)
+
+
+def assert_covers(result, truth):
+    value = result.estimate if hasattr(result, "estimate") else result.value
+    assert np.all(abs(value - truth) < 3 * result.standard_error)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_visits_tell_no_more_than_their_patients(rng, named):
+    x, t = confounded(rng, 200)
+    y, rows = x[:, 0] + rng.normal(size=200), np.arange(1000) // 5
+    blur = 0.01 * rng.normal(size=(1000, 4)) * [named, named, named, 1]
+    visits = x[rows] + blur[:, :2], t[rows] + blur[:, 2], y[rows] + blur[:, 3]
+    curve = tc.average_dose_response(*visits, [-1, 0, 1], groups=rows if named else None)
+    ratio = curve.standard_error / tc.average_dose_response(x, t, y, [-1, 0, 1]).standard_error
+    assert ((ratio > 0.8) & (ratio < 1.3)).all()
+    assert curve.attrs["no_effect_p_value"] > 0.05
+    assert "1,000 rows are counted as 200 units" in curve.attrs["counted"]
+
+
+@pytest.mark.parametrize(("count", "kind"), [(30, int), (200, str)])
+def test_sites_leave_no_confounding_behind(rng, count, kind):
+    site, levels = rng.integers(count, size=1200), rng.normal(size=count)
+    x = pd.DataFrame({"site": site + 1 if kind is int else [f"site {each}" for each in site]})
+    t, y = np.outer([0.7, 1.5], levels[site]) + rng.normal(size=(2, 1200))
+    curve = tc.average_dose_response(x, t, y, [-1, 1])
+    assert_covers(contrast(curve, -1, 1), 0)
+    assert curve.unadjusted[1] - curve.unadjusted[0] > 1 > 6 * contrast(curve, -1, 1).standard_error
+
+
+def test_whole_numbers_act_as_categories_only_where_that_helps(rng):
+    x = pd.DataFrame({"site": rng.integers(20, size=600), "age": rng.integers(20, 70, 600)})
+    t = rng.normal(size=20)[x.site] + (x.age / 30) ** 2 + rng.normal(size=600)
+    readings = Support.fit(x, t).inputs.coding.readings
+    assert readings == {"site": "number, and also 20 categories", "age": "number"}
+
+
+def test_rows_without_an_outcome_still_count(rng):
+    x, t = confounded(rng, 2000)
+    y = t * x[:, 0] + x[:, 0] + rng.normal(size=2000)
+    y[rng.random(2000) > expit(1 - 1.5 * x[:, 0])] = np.nan
+    curve = tc.average_dose_response(x, t, y, [0, 1])
+    assert_covers(curve, 0)
+    assert curve.standard_error.max() < 0.15
+    assert curve.attrs["missing_outcomes"] == np.isnan(y).sum()
+
+
+def test_sampling_weights_give_the_populations_curve(rng):
+    (x, t), responds = confounded(rng), rng.random(1000) < 0.5
+    y = 2 * responds * t + x[:, 0] + rng.normal(size=1000)
+    weighted = tc.average_dose_response(x, t, y, [0], weights=np.where(responds, 1, 9))
+    assert_covers(contrast(weighted, -0.5, 0.5), 0.2)
+    assert contrast(weighted, -0.5, 0.5).upper < 0.6
+
+
+@pytest.mark.parametrize("model", [None, LogisticRegression()])
+def test_a_rare_event_has_limits_between_0_and_1(rng, model):
+    x, t = confounded(rng)
+    y = rng.random(1000) < expit(-4 + x[:, 0] / 2)
+    curve = tc.average_dose_response(x, t, y, np.linspace(-2.5, 2.5, 11), outcome_model=model)
+    assert ((curve.band_lower >= 0) & (curve.band_lower < 0.02)).all()
+    assert ((curve.band_upper > 0.02) & (curve.band_upper <= 1)).all()
+
+
+def test_a_dose_without_any_event_is_not_known_to_be_safe(rng):
+    x, t = rng.normal(size=400), np.arange(400) % 2
+    curve = tc.average_dose_response(x, t, t * (rng.random(400) < 0.2), [0, 1])
+    assert curve.upper[0] == pytest.approx(1 - 0.025 ** (1 / 200), rel=0.2)
+    assert curve.attrs["no_effect_p_value"] < 0.01
+
+
+def test_a_cost_has_positive_limits_that_lean_upwards(rng):
+    x, t = confounded(rng)
+    y = (rng.random(1000) < 0.4) * np.exp(x[:, 0] / 2 + rng.normal(size=1000))
+    curve = tc.average_dose_response(x, t, y, np.linspace(-2.5, 2.5, 11))
+    assert (curve.band_lower > 0).all()
+    assert (curve.upper - curve.estimate > curve.estimate - curve.lower).all()
+    assert_covers(curve.sel(dose=0), 0.4 * np.exp(0.625))
+
+
+def test_effects_that_add_up_are_found_in_a_positive_outcome(rng):
+    x, t = rng.uniform(size=1000), rng.uniform(0, 6, 1000)
+    curve = tc.average_dose_response(x, t, (t - 3) ** 2 + 2 * x, [1, 2, 4, 5])
+    assert curve.estimate.values == pytest.approx([5, 2, 2, 5], abs=0.06)
+
+
+def test_each_subgroup_has_its_own_curve(rng):
+    x, t = confounded(rng, 602)
+    by = np.array(["a", "B", "b", "A"] * 150 + ["lone", None])
+    y = np.isin(by, ["a", "A"]) * t + x[:, 0] + rng.normal(size=602)
+    curves = subgroup_curves(x, t, y, [0, 1], by)
+    assert [label.lower() for label in curves] == ["a", "b"]
+    for curve, slope in zip(curves.values(), [1, 0], strict=True):
+        assert_covers(contrast(curve, 0, 1), slope)
+
+
+def test_nobody_in_nhefs_is_supported_to_cut_more_than_they_smoke(shared_data):
+    table = pd.read_csv(shared_data / "nhefs.csv")
+    x = table[["sex", "race", "age", "education", "smokeintensity", "smokeyrs", "wt71"]]
+    supported = Support.fit(x, table.smkintensity82_71).supported(x, -24)
+    assert not supported[x.smokeintensity < 24].any()
+    assert supported[x.smokeintensity >= 30].mean() > 0.9

@@ -1,0 +1,80 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from pytest import approx
+
+import theorycheck as tc
+from theorycheck.causal.curve.questions import contrast, sensitivity
+
+
+@pytest.fixture(scope="module")
+def study():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.normal(size=(4000, 3)), columns=["age", "wealth", "noise"])
+    t = 0.3 * x.age + 0.5 * x.wealth + rng.normal(size=4000)
+    return x, t, 0.5 * t + x.age + 0.8 * x.wealth + rng.normal(size=4000)
+
+
+@pytest.fixture(scope="module")
+def curve(study):
+    return tc.average_dose_response(*study, [-1, 0, 1])
+
+
+def test_a_contrast_is_the_second_dose_minus_the_first(curve):
+    up, down, none = contrast(curve, -1, 1), contrast(curve, 1, -1), contrast(curve, 1, 1)
+    assert up.value == approx((curve.estimate[2] - curve.estimate[0]).item())
+    assert up.lower < 1 < up.upper
+    assert (down.lower, down.upper, down.p_value) == approx((-up.upper, -up.lower, up.p_value))
+    assert (none.value, none.lower, none.upper, none.p_value) == (0, 0, 0, 1)
+    assert curve.attrs["no_effect_p_value"] < 1e-6
+
+
+def test_near_doses_share_their_error(curve):
+    assert contrast(curve, 0, 0.01).standard_error < curve.standard_error.min() / 10
+
+
+def test_the_p_value_is_the_level_at_which_the_interval_reaches_0(study):
+    x, t, y = (part[:300] for part in study)
+    curve = tc.average_dose_response(x, t, (y - 0.3 * t > 1) * 1.0, [0])
+    p_value = contrast(curve, -1, 1).p_value
+    assert 1e-6 < p_value < 0.9
+    edge = contrast(curve, -1, 1, confidence=1 - p_value)
+    assert min(abs(edge.lower), abs(edge.upper)) < 1e-6
+
+
+def test_a_saved_or_sliced_curve_gives_the_same_answers(curve, tmp_path):
+    curve.to_netcdf(tmp_path / "curve.nc")
+    for other in (xr.load_dataset(tmp_path / "curve.nc"), curve.sel(dose=[0])):
+        assert contrast(other, 0, 0.7) == contrast(curve, 0, 0.7)
+        assert str(sensitivity(other, 0, 1)) == str(sensitivity(curve, 0, 1))
+
+
+def test_a_hidden_confounder_moves_a_contrast_as_far_as_its_strength_says(study, curve):
+    x, t, y = study
+    wealth = sensitivity(curve, -1, 1).benchmarks.loc["wealth"]
+    assert (wealth.r2_outcome, wealth.r2_treatment) == approx((0.512 / 1.512, 0.2), abs=0.03)
+    hidden = sensitivity(tc.average_dose_response(x.drop(columns="wealth"), t, y, [0]), -1, 1)
+    lower, _ = hidden.interval(wealth.r2_outcome, wealth.r2_treatment)
+    assert hidden.contrast.lower > 1.4
+    assert 0.5 < lower < 1
+
+
+def test_the_robustness_value_is_the_strength_that_erases_the_contrast(curve):
+    found = sensitivity(curve, -1, 1)
+    margin = found.contrast.value - found.contrast.lower
+    assert found.interval(*[found.robustness_value] * 2)[0] == approx(-margin)
+    assert found.interval(*[found.robustness_value_of_interval] * 2)[0] == approx(0, abs=1e-9)
+    assert found.interval(0, 0.5) == (found.contrast.lower, found.contrast.upper)
+    assert found.benchmarks.index[-1] == "noise"
+
+
+def test_bad_questions_are_named(curve):
+    with pytest.raises(ValueError, match="no estimate at the dose 50"):
+        contrast(curve, 0, 50)
+    with pytest.raises(ValueError, match="reference must be one number"):
+        contrast(curve, [0, 1], 1)
+    with pytest.raises(ValueError, match="must be a result of average_dose_response"):
+        contrast(curve.to_dataframe().reset_index().values, 0, 1)
+    with pytest.raises(ValueError, match="r2_outcome must lie between 0 and 1"):
+        sensitivity(curve, 0, 1).interval(5, 0.1)

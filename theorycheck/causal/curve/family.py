@@ -1,0 +1,103 @@
+"""The kind of outcome: its range, the link on which it is modelled, and limits within its range."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import betaincinv, expit, gammaincinv, logit, ndtri
+
+from theorycheck.causal.learners.model import LOG_ODDS, LOG_SCALE, MEAN, Likelihood
+from theorycheck.core.arrays import FloatArray
+
+Function = Callable[[FloatArray], FloatArray]
+_TINY = 1e-12
+
+
+class Link(NamedTuple):
+    """A canonical link, so that a fit's weighted residuals add up to 0, as robustness needs."""
+
+    of: Function
+    mean: Function
+    slope: Function  # of the mean against the predictor, at a given mean
+    cumulant: Function
+    likelihood: Likelihood
+    inside: tuple[float, float]  # where a user's predictions are held before the link is taken
+
+
+def _exp(predictor: FloatArray) -> FloatArray:
+    return np.exp(np.clip(predictor, -27, 27))
+
+
+IDENTITY = Link(np.asarray, np.asarray, np.ones_like, lambda f: f**2 / 2, MEAN, (-np.inf, np.inf))
+LOG = Link(np.log, _exp, np.asarray, _exp, LOG_SCALE, (0.02, np.inf))
+LOGIT = Link(
+    logit,
+    lambda f: expit(np.clip(f, -27, 27)),
+    lambda mean: mean * (1 - mean),
+    lambda f: np.logaddexp(0, f),
+    LOG_ODDS,
+    (0.005, 0.995),
+)
+
+
+@dataclass(frozen=True)
+class Family:
+    """The outcome is origin + unit·z, where z is "binary", a "share", "positive" or "unbounded".
+
+    A range counts only if the outcomes press against it: their mean lies within two standard
+    deviations of its end.
+    """
+
+    kind: str
+    origin: float
+    unit: float
+
+    @classmethod
+    def fit(cls, y: FloatArray) -> Self:
+        low, high, mean, spread = map(float, (y.min(), y.max(), y.mean(), y.std()))
+        if low < high and np.isin(y, [low, high]).all():
+            return cls("binary", low, high - low)
+        if low >= 0 and high <= 1 and min(mean, 1 - mean) < 2 * spread:
+            return cls("share", 0, 1)
+        if low >= 0 and mean < 2 * spread:
+            return cls("positive", 0, mean)
+        return cls("unbounded", mean, spread or 1)
+
+    @property
+    def links(self) -> list[Link]:
+        """The natural link first. Effects on a bounded quantity may still add up."""
+        by_kind = {"binary": [LOGIT], "share": [LOGIT, IDENTITY], "positive": [LOG, IDENTITY]}
+        return by_kind.get(self.kind, [IDENTITY])
+
+    def scaled(self, y: FloatArray) -> FloatArray:
+        return (y - self.origin) / self.unit
+
+    def unscaled(self, z: FloatArray) -> FloatArray:
+        return self.origin + self.unit * z
+
+    def held(self, z: FloatArray) -> FloatArray:
+        """Means, kept strictly inside the range."""
+        if self.kind == "unbounded":
+            return z
+        return np.clip(z, _TINY, np.inf if self.kind == "positive" else 1 - _TINY)
+
+    def limits(
+        self, z: FloatArray, error: FloatArray, tail: float, rows: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """Limits for means z, which miss on either side with the chance `tail`.
+
+        Bounded means get the exact limits of a count of events with the same standard error:
+        binomial as in Korn and Graubard (1998), or Poisson as in Fay and Feuer (1997). No binary
+        mean is surer than the `rows` that it rests on allow, even if none of them had an event.
+        """
+        if self.kind == "unbounded":
+            return z + ndtri(tail) * error, z - ndtri(tail) * error
+        variance = np.maximum(error**2, _TINY**2)
+        if self.kind == "positive":
+            events = z**2 / variance
+            limits = gammaincinv(events, tail), gammaincinv(events + 1, 1 - tail)
+            return limits[0] * z / events, limits[1] * z / events
+        trials = np.minimum(z * (1 - z) / variance, rows if self.kind == "binary" else 1e12)
+        events, others = z * trials, (1 - z) * trials
+        return betaincinv(events, others + 1, tail), betaincinv(events + 1, others, 1 - tail)

@@ -1,0 +1,87 @@
+"""A curve's doses, contrasts and balance, as the tables that pages show and commands write."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import chdtrc
+
+from theorycheck.causal.curve.questions import sensitivity
+from theorycheck.causal.curve.summary import CurveSummary
+from theorycheck.causal.propensity.balance import Balance
+from theorycheck.causal.treatments import find_heaps, is_discrete
+from theorycheck.causal.units import inner_range
+from theorycheck.core.arrays import FloatArray
+from theorycheck.covariates import FEWEST_ROWS
+
+ALL_ROWS = "(all rows)"
+_POINTS = 41
+
+Pairs = Sequence[tuple[float, float]]
+
+
+def round_doses(dose: FloatArray) -> FloatArray:
+    """Round doses across the middle 98% of those observed, and the heaps that a few rows share."""
+    from matplotlib.ticker import MaxNLocator
+
+    heaps = find_heaps(dose)
+    heaps = heaps[(dose[:, None] == heaps).sum(axis=0) >= FEWEST_ROWS]
+    if is_discrete(dose):
+        return np.sort(heaps)
+    low, high = np.clip(np.quantile(dose, [0.01, 0.99]), *inner_range(dose))
+    even = MaxNLocator(_POINTS, steps=[1, 2, 5, 10]).tick_values(low, high)
+    return np.union1d([float(f"{value:.12g}") for value in even if low <= value <= high], heaps)
+
+
+def quartile_pair(curve: xr.Dataset, dose: FloatArray) -> Pairs:
+    """The curve's doses nearest to the lower and upper quartile, or its ends if those coincide."""
+    known = curve.dose.values[curve.estimate.notnull()]
+    if len(known) < 2:
+        return []
+    low, high = (known[np.abs(known - at).argmin()] for at in np.quantile(dose, [0.25, 0.75]))
+    return [(low, high) if low < high else (known.min(), known.max())]
+
+
+def curve_table(curves: Mapping[str, xr.Dataset]) -> pd.DataFrame:
+    """One row for each dose, and for each subgroup if there are any."""
+    frames = {label: curve.to_dataframe() for label, curve in curves.items()}
+    table = pd.concat(frames, names=["subgroup"]).reset_index()
+    return table if len(curves) > 1 else table.drop(columns="subgroup")
+
+
+def contrast_table(curves: Mapping[str, xr.Dataset], pairs: Pairs) -> pd.DataFrame:
+    """Each contrast with its robustness values. It is empty for a subgroup without those doses."""
+    rows = []
+    for reference, dose in pairs:
+        for label, curve in curves.items():
+            row = {"subgroup": label, "reference": reference, "dose": dose}
+            if (
+                label == ALL_ROWS
+                or not np.isnan(
+                    CurveSummary.read(curve).at(np.array([reference, dose])).means
+                ).any()
+            ):
+                found = sensitivity(curve, reference, dose)
+                row |= asdict(found.contrast) | {
+                    "robustness_value": found.robustness_value,
+                    "robustness_value_of_interval": found.robustness_value_of_interval,
+                }
+            rows.append(row)
+    table = pd.DataFrame(rows, columns=None if rows else ["subgroup", "reference", "dose", "value"])
+    return table if len(curves) > 1 else table.drop(columns="subgroup")
+
+
+def equality_p_value(contrasts: pd.DataFrame) -> float:
+    """Cochran's test that independent subgroups have the same contrast."""
+    precisions = contrasts.standard_error**-2
+    mean = np.average(contrasts.value, weights=precisions)
+    return float(chdtrc(len(contrasts) - 1, precisions @ (contrasts.value - mean) ** 2))
+
+
+def balance_table(balance: Balance) -> pd.DataFrame:
+    """Each coded covariate's largest correlation with the dose, before and after weighting."""
+    columns = {"before": balance.before.by_covariate, "after": balance.after.by_covariate}
+    table = pd.DataFrame(columns).rename_axis("covariate").reset_index()
+    return table.sort_values("before", ascending=False)
