@@ -3,7 +3,7 @@
 import json
 import textwrap
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +13,33 @@ import xarray as xr
 
 from ibex.coding import TableCoding
 from ibex.fitting.ensemble import Ensemble
-from theorycheck.auditing import Audit, audit_representation
-from theorycheck.auditing.folder import write_audit
-from theorycheck.auditing.page import GLOSSARY, audit_sections
-from theorycheck.auditing.result import FORMAT_VERSION, IGNORABILITY
+from theorycheck.auditing import Audit, Certificate, audit_representation, certify
+from theorycheck.auditing.folder import as_json, audit_outputs, write_audit
+from theorycheck.auditing.page import (
+    GLOSSARY,
+    STATUSES,
+    audit_sections,
+    certificate_section,
+    status_findings,
+)
+from theorycheck.auditing.record import IGNORABILITY, certificate_record
 from theorycheck.causal.support import MIN_ROWS
 from theorycheck.core.arrays import FloatArray, IntArray
+from theorycheck.core.cubes import FORMAT_VERSION
 from theorycheck.core.results import Check
 from theorycheck.report import Page, Section, Table
-
-_GRAVEST_FIRST = ("fails", "undetermined", "not_rejected", "holds")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EnsembleAudit:
-    """One `Audit` per member. Their bounds and intervals are about that member, not the average."""
+    """The model's certificate, and one `Audit` for each member.
+
+    The certificate scores each row by the mean of the members that were not trained on it. A
+    member's bounds and interval are about that member alone.
+    """
 
     members: list[Audit]
+    certificate: Certificate
 
     @property
     def checks(self) -> dict[str, Check]:
@@ -45,35 +55,38 @@ class EnsembleAudit:
 
     def __repr__(self) -> str:
         verdicts = self._by_member().set_index("Result").to_string(index_names=False)
-        parts = [*map(str, self.checks.values()), verdicts, textwrap.fill(IGNORABILITY, 96)]
+        parts = [
+            *map(str, [self.certificate, *self.checks.values()]),
+            verdicts,
+            textwrap.fill(IGNORABILITY, 96),
+        ]
         return "\n\n".join(parts)
 
     def to_json(self) -> dict[str, Any]:
         """Plain values for `json.dumps`."""
         return {
             "format_version": FORMAT_VERSION,
-            "checks": replace(self.members[0], checks=self.checks).to_json()["checks"],
+            "certificate": as_json(self.certificate.to_json()),
+            "checks": as_json({name: asdict(check) for name, check in self.checks.items()}),
             "ignorability": IGNORABILITY,
             "members": [member.to_json() for member in self.members],
         }
 
     def to_xarray(self) -> xr.Dataset:
-        """The members' cubes, along the dimension `member`."""
+        """The members' cubes, along the dimension `member`, and the `model_certificate_…`."""
         cubes = [member.to_xarray() for member in self.members]
         cube = xr.concat(cubes, pd.RangeIndex(len(cubes), name="member"), data_vars="all")
+        own = certificate_record(self.certificate)
+        cube = cube.assign({f"model_{name}": variable for name, variable in own.items()})
         return cube.assign_attrs(settings=json.dumps([each.settings for each in self.members]))
 
     def section(self) -> Section:
         """The verdicts of all members, for a page."""
         checks = self.checks.values()
-        findings = [
-            f"{status.replace('_', ' ').capitalize()}: {', '.join(names)}."
-            for status in _GRAVEST_FIRST
-            if (names := [check.name for check in checks if check.status == status])
-        ]
+        statuses = status_findings({check.name: check.status for check in checks})
         return Section(
             "The conditions of the error bounds",
-            findings=f"The conditions of the error bounds. {' '.join(findings)}",
+            findings=f"The conditions of the error bounds. {statuses}",
             text=[f"{c.name} ({c.status.replace('_', ' ')}). {c.reason}" for c in checks],
             tables=[Table("members", "Each member's audit", self._by_member())],
             method=(
@@ -83,17 +96,21 @@ class EnsembleAudit:
             ),
         )
 
-    def save(self, folder: str | Path) -> Path:
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
         """Write audit.txt, audit.json, cube.nc and index.html, and return the page's path."""
         details = [
             replace(section, title=f"Member {at}: {section.title.lower()}", findings=(), method=())
             for at, member in enumerate(self.members)
             for section in audit_sections(member, f"member_{at}")
         ]
-        introduction = "Do the conditions of the counterfactual error bounds hold for this model?"
-        sections = [self.section(), *details]
-        page = Page("Audit of a model", [introduction], sections, [IGNORABILITY], GLOSSARY)
-        return write_audit(self, page, Path(folder))
+        page = Page(
+            "How far can this model be trusted at other treatments?",
+            [IGNORABILITY],
+            [certificate_section(self.certificate), self.section(), *details],
+            glossary=GLOSSARY,
+            answer=self.certificate.sentence,
+        )
+        return write_audit(self, page, audit_outputs(folder, overwrite))
 
     def _by_member(self) -> pd.DataFrame:
         columns = {f"Member {at}": _verdicts(member) for at, member in enumerate(self.members)}
@@ -108,6 +125,7 @@ def audit_members(
     unseen: list[IntArray],
     loss_cap: float | None,
     seed: int,
+    groups: Any = None,
 ) -> EnsembleAudit:
     """Audit member i on the rows `unseen[i]`."""
     if (fewest := min(map(len, unseen))) < MIN_ROWS:
@@ -115,26 +133,36 @@ def audit_members(
             f"an audit needs {MIN_ROWS} rows that a member was not trained on, and the table has "
             f"only {fewest}. Audit the model on new rows."
         )
-    audits = []
+    treatments, names = coding.treatments.read(table), coding.covariates.feature_names
+
+    def features(table: pd.DataFrame) -> pd.DataFrame:
+        """As the model coded them: in a fifth of the rows, most labels could look like names."""
+        return pd.DataFrame(coding.features(table), columns=names)
+
+    def arguments(rows: IntArray) -> dict[str, Any]:
+        return {
+            "x": x.iloc[rows].reset_index(drop=True),
+            "t": pd.DataFrame(treatments.doses[rows], columns=treatments.names),
+            "y": y[rows],
+            "treatment_type": coding.treatments.labels(treatments.take(rows)),
+            "groups": None if groups is None else np.asarray(groups)[rows],
+            "loss_cap": loss_cap,
+            "seed": seed,
+        }
+
+    x, audits, totals = features(table), [], np.zeros(len(y))
     for member, rows in enumerate(unseen):
-        x, treatments = (
-            coding.covariates_of(table).iloc[rows],
-            coding.treatments.read(table.iloc[rows]),
-        )
-        z = ensemble.encode(coding.features(x))
-        prediction = ensemble.outcomes(z, coding.treatments.transform(treatments))[member]
-        doses = pd.DataFrame(treatments.doses, columns=coding.treatments.dose_columns)
-        labels = coding.treatments.labels(treatments)
-        audits.append(
-            audit_representation(
-                z[member], doses, x, prediction, y[rows], loss_cap, seed, treatment_type=labels
-            )
-        )
-    return EnsembleAudit(audits)
+        z = ensemble.encode(x.to_numpy()[rows])
+        own = ensemble.outcomes(z, coding.treatments.transform(treatments.take(rows)))[member]
+        audits.append(audit_representation(z[member], prediction=own, **arguments(rows)))
+        totals[rows] += own
+    rows, counts = np.unique(np.concatenate(unseen), return_counts=True)
+    certificate = certify(lambda *_: totals[rows] / counts, **arguments(rows))
+    return EnsembleAudit(audits, certificate.reading(features))
 
 
 def _middle(checks: list[Check]) -> Check:
-    ranked = sorted(checks, key=lambda c: (_GRAVEST_FIRST.index(c.status), np.nan_to_num(c.value)))
+    ranked = sorted(checks, key=lambda c: (STATUSES.index(c.status), np.nan_to_num(c.value)))
     middle = ranked[(len(ranked) - 1) // 2]
     if len(checks) == 1:
         return middle

@@ -186,9 +186,10 @@ def audit(
     reading: Reading = AS_IT_IS,
     seed: int = 0,
     out: Path | None = None,
+    overwrite: bool = False,
     json: bool = False,
 ) -> None:
-    """Check the conditions of the error bounds for each member of a model.
+    """Certify a model's counterfactual error, and check the bounds' conditions for each member.
 
     Parameters
     ----------
@@ -204,22 +205,24 @@ def audit(
         Seeds the splits and permutations.
     out
         A folder for the page, the cube, the JSON and the text.
+    overwrite
+        Replace files in that folder that no audit wrote.
     json
         Print JSON instead of text.
     """
     from ibex.analysis.files import as_in_training, read_for_audit
     from ibex.loading import load
-    from theorycheck.auditing.folder import check_folder
+    from theorycheck.auditing.folder import audit_outputs
 
     if out is not None:
-        check_folder(out)
+        audit_outputs(out, overwrite, [table]).check()
     fitted = load(model)
     data = read_for_audit(as_in_training(reading, fitted).open(table), fitted, outcome)
     print(data.count, file=sys.stderr)
     result = fitted.audit(data.table, data.y, loss_cap, seed)
     print(json_format.dumps(result.to_json(), indent=2) if json else result)
     if out is not None:
-        print(f"Wrote {result.save(out)}", file=sys.stderr)
+        print(f"Wrote {result.save(out, overwrite=overwrite)}", file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -172,9 +172,9 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
         return [self.folds_.unseen_by(member, fingerprints) for member in range(ensemble.members)]
 
     def audit(
-        self, X: Any, y: Any, loss_cap: float | None = None, seed: int = 0
+        self, X: Any, y: Any, loss_cap: float | None = None, seed: int = 0, groups: Any = None
     ) -> "EnsembleAudit":
-        """Check the bounds' conditions for each member, with its own head, on rows it never saw.
+        """Certify the model, and check the bounds' conditions for each member, on unseen rows.
 
         The table may hold training rows, new rows or both.
         """
@@ -182,7 +182,9 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
 
         table = self._table(X)
         outcome, unseen = as_outcome(y, table), self.unseen_rows(X, y)
-        return audit_members(self.ensemble_, self.coding_, table, outcome, unseen, loss_cap, seed)
+        return audit_members(
+            self.ensemble_, self.coding_, table, outcome, unseen, loss_cap, seed, groups
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as one safetensors file, atomically."""

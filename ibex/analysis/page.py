@@ -20,7 +20,7 @@ from ibex.analysis.curves import (
 from ibex.analysis.files import Observations
 from ibex.estimator import DoseResponseRegressor
 from theorycheck.auditing.page import GLOSSARY, balance_section, overlap_section
-from theorycheck.auditing.result import IGNORABILITY
+from theorycheck.auditing.record import IGNORABILITY
 from theorycheck.causal.learners.ridge import wide_ridge
 from theorycheck.causal.support import MIN_ROWS, overlap
 from theorycheck.covariates import FEWEST_ROWS, CovariateCoding

@@ -54,7 +54,7 @@ def test_a_check_fails_when_it_fails_for_half_of_the_members(audit):
         check = audit.checks["independence"]
         checks = [{"independence": replace(check, status=status)} for status in statuses]
         members = [replace(audit.members[0], checks=each) for each in checks]
-        return EnsembleAudit(members).checks["independence"].status
+        return EnsembleAudit(members, audit.certificate).checks["independence"].status
 
     assert verdict("not_rejected", "fails", "not_rejected") == "not_rejected"
     assert verdict("fails", "not_rejected", "fails") == verdict("holds", "fails") == "fails"
@@ -71,3 +71,12 @@ def test_results_come_as_text_json_a_cube_and_a_page(audit, tmp_path):
 def test_typed_and_several_doses_are_audited(typed_model, two_drugs, two_dose_model, two_doses):
     assert "does not apply" in typed_model.audit(*two_drugs).checks["gaussian"].reason
     assert two_dose_model.audit(*two_doses).members[0].settings["doses"] == ["volume", "rate"]
+
+
+def test_the_model_is_certified_on_every_row_by_the_members_that_did_not_see_it(model, parabola):
+    table, y = parabola
+    audit = model.audit(table, y, loss_cap=100)
+    assert audit.certificate.rows == len(table)
+    assert audit.certificate.factual_error**0.5 == approx(model.held_out_rmse_, rel=1e-4)
+    assert audit.certificate.covers(table, table.dose).mean() > 0.95
+    assert str(audit).startswith("certificate  conditional")

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -72,3 +73,12 @@ def test_help_loads_no_numerical_library():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--representation" in done.stdout
     assert not any(f" {name}\n" in done.stderr for name in ("numpy", "torch", "sklearn"))
+
+
+def test_a_windows_1252_pipe_gets_the_whole_audit(table, tmp_path):
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    command = [sys.executable, "-m", "theorycheck", "audit", "rows.csv", *ROLES, "--out", "audit"]
+    windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(command, cwd=tmp_path, env=windows, capture_output=True, check=True)
+    assert "≥" in done.stdout.decode()
+    assert (tmp_path / "audit" / "index.html").exists()

@@ -4,7 +4,7 @@ import copy
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from theorycheck.core.arrays import as_floats
 
 _BATCH_ROWS = 1024
+_WATCHING = threading.RLock()
 
 
 def encoding_function(encoder: Any) -> Callable[..., Any]:
@@ -30,10 +31,9 @@ def evaluate(function: Callable[..., Any], seed: int, **arguments: Any) -> Any:
     owner = getattr(function, "__self__", function)
     if torch is None:
         return function(*map(_copy, arguments.values()))
-    with _for_inference(torch, seed) as enter:
+    with _for_inference(torch, seed):
         if not isinstance(owner, torch.nn.Module):
             return function(*map(_copy, arguments.values()))
-        enter(owner)
         tensors = [_tensor(torch, owner, value, name) for name, value in arguments.items()]
         batches = zip(*(tensor.split(_BATCH_ROWS) for tensor in tensors), strict=True)
         outputs = [function(*batch) for batch in batches]
@@ -50,43 +50,75 @@ def _copy(value: Any) -> Any:
 
 
 def _tensor(torch: Any, module: Any, value: Any, name: str) -> Any:
-    """On the module's device and in its precision. An integer tensor stays one, for embeddings."""
+    """On the module's device and in its precision. Whole numbers stay so for an embedding."""
     weights = (w for w in (*module.parameters(), *module.buffers()) if w.is_floating_point())
     like = next(weights, torch.zeros((), dtype=torch.float64))
     if torch.is_tensor(value):
         return _copy(value).to(like.device, like.dtype if value.is_floating_point() else None)
-    numbers = np.array(as_floats(value, name))
-    return torch.as_tensor(numbers, dtype=like.dtype, device=like.device)
+    embeddings = torch.nn.Embedding | torch.nn.EmbeddingBag
+    looks_up = any(isinstance(part, embeddings) for part in module.modules())
+    dtype = torch.long if looks_up and np.asarray(value).dtype.kind in "iu" else like.dtype
+    return torch.as_tensor(np.array(as_floats(value, name)), dtype=dtype, device=like.device)
 
 
 @contextmanager
-def _for_inference(torch: Any, seed: int) -> Iterator[Callable[..., None]]:
-    """Put each module that gets called in evaluation mode, and afterwards back as it was.
+def _for_inference(torch: Any, seed: int) -> Iterator[None]:
+    """Put each module that gets used in evaluation mode, and afterwards back as it was.
 
-    The hook is global so that it also finds modules inside a plain function or a wrapper.
+    A module is noticed when this thread first reads one of its attributes. Forward hooks would miss
+    a function that calls `net.encode` or `net.forward`.
     """
-    modes: dict[Any, bool] = {}
-    buffers: list[tuple[Any, str, Any, Any]] = []
+    seen: dict[int, Any] = {}
     thread = threading.get_ident()
 
-    def enter(module: Any, *_: Any) -> None:
-        if module in modes or threading.get_ident() != thread:
-            return
-        for part in [part for part in module.modules() if part not in modes]:
-            modes[part] = part.training
-            for name, buffer in part.named_buffers(recurse=False):
-                buffers.append((part, name, buffer, buffer.clone()))
-            part.training = False
+    def notice(module: Any, name: str) -> Any:
+        is_new = id(module) not in seen and not name.startswith("__")
+        if is_new and threading.get_ident() == thread and "_modules" in vars(module):
+            seen[id(module)] = module
+            seen.update({id(part): part for part in _parts(module)})
+            restoring.enter_context(_evaluating(torch, module))
+        return object.__getattribute__(module, name)
 
-    hook = torch.nn.modules.module.register_module_forward_pre_hook(enter)
+    with _WATCHING, ExitStack() as restoring, torch.no_grad(), torch.random.fork_rng(devices=[]):
+        if "torch._dynamo" in sys.modules:  # a compiled module would try to compile `notice`
+            restoring.enter_context(torch.compiler.set_stance("force_eager"))
+        torch.default_generator.manual_seed(seed)
+        watched = vars(torch.nn.Module).get("__getattribute__")
+        torch.nn.Module.__getattribute__ = notice
+        try:
+            yield
+        finally:
+            del torch.nn.Module.__getattribute__
+            if watched is not None:  # an encoder that itself runs an audit
+                torch.nn.Module.__getattribute__ = watched
+
+
+def _parts(module: Any) -> Iterator[Any]:
+    """The module and all within it, parents first, found without reading an attribute."""
+    yield module
+    for child in filter(lambda child: child is not None, vars(module)["_modules"].values()):
+        yield from _parts(child)
+
+
+@contextmanager
+def _evaluating(torch: Any, module: Any) -> Iterator[None]:
+    """Modes change through the module's own `train`. It works on copies of its buffers."""
+    modes = [(part, part.training) for part in module.modules()]
+    buffers = [
+        (part, name, buffer)
+        for part, _ in modes
+        for name, buffer in part.named_buffers(recurse=False)
+        if not torch.nn.parameter.is_lazy(buffer)
+    ]
+    for part, name, buffer in buffers:
+        setattr(part, name, buffer.clone())
     try:
-        with torch.no_grad(), torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            yield enter
+        with suppress(NotImplementedError):  # an exported program has no modes
+            module.eval()
+        yield
     finally:
-        hook.remove()
-        for part, training in modes.items():
-            part.training = training
-        for part, name, buffer, value in buffers:
-            buffer.data.copy_(value)
+        for part, training in modes:
+            if part.training != training:
+                part.train(training)
+        for part, name, buffer in buffers:
             setattr(part, name, buffer)

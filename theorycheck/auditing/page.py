@@ -1,26 +1,42 @@
-"""Sections on an audit, on overlap and on balance, for this page or for another."""
+"""An audit's page, and its sections for other pages. All are drawn from the audit's record.
 
-from collections.abc import Iterable
+Each function takes the result itself, or the cube that it stored.
+"""
+
+import json
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import xarray as xr
 
-from theorycheck.auditing.cube import FIGURES
-from theorycheck.auditing.result import IGNORABILITY, Audit
-from theorycheck.bounds import BOUNDS
-from theorycheck.causal.propensity.balance import Balance
+from theorycheck.auditing.certificate.result import Certificate
+from theorycheck.auditing.record import (
+    FIGURES,
+    IGNORABILITY,
+    SUPPORT_EDGES,
+    WEIGHT_EDGES,
+    certificate_record,
+    overlap_record,
+)
 from theorycheck.causal.propensity.weights import WEIGHT_CLIP
 from theorycheck.causal.support import Overlap
-from theorycheck.report import Chart, Page, Panel, Section, Table, colour, listing, number
+from theorycheck.core.style import BLUE, GREY, ORANGE, REFERENCE, SKY
+from theorycheck.report import Chart, Page, Panel, Section, Table, line_style, listing, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_COVARIATES_SHOWN = 12
 GLOSSARY = {
     "x, z, t": "The covariates, the encoder's representation of them, and the treatment.",
-    "Gap": "The counterfactual error, at treatments given at random, minus the factual error.",
+    "Counterfactual error": (
+        "The mean squared error when each unit gets another unit's treatment. The factual error is "
+        "that at the treatments received, and the gap is the first minus the second."
+    ),
+    "Covered": (
+        "A pair of unit and treatment is covered if it occurs at least a fifth as often as it "
+        "would in a randomised trial."
+    ),
     "C": "The cap on the squared error. No gap exceeds it.",
     "TV": "Total variation between the law of (z, t) and independence, from 0 to 1.",
     "Status": (
@@ -28,24 +44,38 @@ GLOSSARY = {
         "and “undetermined” that the data cannot say."
     ),
 }
+STATUSES = ("fails", "undetermined", "not_rejected", "holds")  # the gravest first
 
 
-def audit_page(audit: Audit) -> Page:
-    settings = audit.settings
-    figures = [{"Figure": FIGURES[name], "Value": value} for name, value in audit.figures.items()]
+def _record(result: Any) -> xr.Dataset:
+    if isinstance(result, Overlap):
+        return overlap_record(result)
+    if isinstance(result, Certificate):
+        return certificate_record(result)
+    return result if isinstance(result, xr.Dataset) else result.to_xarray()
+
+
+def audit_page(audit: Any) -> Page:
+    record = _record(audit)
+    settings, sections = json.loads(record.attrs["settings"]), audit_sections(record)
+    figures = [
+        {"Figure": meaning, "Value": record[name].item()}
+        for name, meaning in FIGURES.items()
+        if record[name].notnull()
+    ]
     return Page(
-        title="Audit of an encoder",
+        title="How far can this model be trusted at other treatments?",
+        answer=sections[0].findings[0],
         introduction=[
-            "Do the conditions of the counterfactual error bounds hold for this encoder? It was "
-            f"tried on {settings['rows']:,} rows. z has {settings['representation_columns']:,} "
-            f"columns, and the treatment is {listing(settings['doses'])}"
-            f"{', with a type' if settings['treatment_types'] else ''}."
+            f"The encoder was tried on {settings['rows']:,} rows. z has "
+            f"{settings['representation_columns']:,} columns, and the treatment is "
+            f"{listing(settings['doses'])}{', with a type' * bool(settings['treatment_types'])}.",
+            IGNORABILITY,
         ],
-        alerts=[IGNORABILITY],
         sections=[
-            *audit_sections(audit),
-            overlap_section(audit.overlap),
-            balance_section(audit.overlap),
+            *sections,
+            overlap_section(record),
+            balance_section(record),
             Section("Every figure", tables=[Table("figures", "Behind the checks", figures)]),
         ],
         glossary=GLOSSARY,
@@ -53,44 +83,89 @@ def audit_page(audit: Audit) -> Page:
     )
 
 
-def audit_sections(audit: Audit, name: str = "audit") -> list[Section]:
-    """The checks and the bounds. `name` keeps the files of several audits on one page apart."""
-    return [_checks_section(audit, name), _bounds_section(audit, name)]
+def audit_sections(audit: Any, name: str = "audit") -> list[Section]:
+    """The certificate, the bounds and the checks. `name` keeps several audits' files apart."""
+    record = _record(audit)
+    certified = [certificate_section(record, name)] if record.certificate_status.item() else []
+    return [*certified, _bounds_section(record, name), _checks_section(record, name)]
 
 
-def _names(results: Iterable[tuple[str, str]], wanted: str) -> list[str]:
-    return [name for name, verdict in results if verdict == wanted]
+def certificate_section(certificate: Any, name: str = "audit") -> Section:
+    record = _record(certificate)
+    panels = [
+        Panel("The error, and its limits", partial(_draw_errors, record)),
+        Panel("What if the weights are wrong?", partial(_draw_sensitivity, record)),
+    ]
+    upper = record.certificate_upper.item()
+    chart = Chart(
+        f"{name}_certificate", f"The error is at most {number(upper)} where covered", panels
+    )
+    return Section(
+        "The certificate",
+        findings=record.certificate_sentence.item(),
+        text=record.certificate_details.item().splitlines(),
+        charts=[] if np.isnan(upper) else [chart],
+        method=(
+            "Each held-out squared error is weighted by p(t)/p(t | x), from a model of the "
+            "treatment that did not see its row. The limit is a betting bound (Waudby-Smith and "
+            f"Ramdas, 2024) on the pairs whose weight is at most {WEIGHT_CLIP:g}. Other learners "
+            "search that model's residuals, and if they find anything no limit is given."
+        ),
+    )
 
 
-def _checks_section(audit: Audit, name: str) -> Section:
-    statuses = [(check.name, check.status) for check in audit.checks.values()]
-    verdicts = [
+def _draw_errors(record: xr.Dataset, ax: "Axes") -> None:
+    bars = {
+        "Factual": (record.certificate_factual_error, GREY),
+        "Covered pairs: estimate": (record.certificate_estimate, SKY),
+        "Covered pairs: limit": (record.certificate_upper, BLUE),
+        "All pairs: limit": (record.certificate_overall_upper, ORANGE),
+    }
+    _draw_bars(
+        ax, [label.replace(": ", ":\n") for label in bars], *zip(*bars.values(), strict=True)
+    )
+    ax.set(xlabel="Capped mean squared error")
+
+
+def _draw_bars(ax: "Axes", labels: Any, values: Any, colours: Any) -> None:
+    lengths = [float(value) for value in values]
+    bars = ax.barh(range(len(lengths)), lengths, color=list(colours), tick_label=list(labels))
+    ax.bar_label(bars, [number(length) for length in lengths], padding=3)
+    ax.invert_yaxis()
+    ax.margins(x=0.25)
+    ax.grid(axis="y", visible=False)
+
+
+def _draw_sensitivity(record: xr.Dataset, ax: "Axes") -> None:
+    ax.plot(record.gamma, record.certificate_upper_if, "o-", color=BLUE)
+    ax.set(xlabel="Factor by which each may be wrong", ylabel="Limit on covered pairs")
+    ax.set_ylim(bottom=0)
+
+
+def status_findings(statuses: dict[str, str]) -> str:
+    """The checks' names, grouped by their status."""
+    return " ".join(
         f"{status.replace('_', ' ').capitalize()}: {listing(names)}."
-        for status in ("fails", "undetermined", "not_rejected", "holds")
-        if (names := _names(statuses, status))
-    ]
-    rows = [
-        {
-            "Check": check.name,
-            "Status": check.status.replace("_", " "),
-            "Figure": check.value,
-            "Held to": check.threshold,
-        }
-        for check in audit.checks.values()
-    ]
+        for status in STATUSES
+        if (names := [name for name, found in statuses.items() if found == status])
+    )
+
+
+def _checks_section(record: xr.Dataset, name: str) -> Section:
+    checks = record[["status", "value", "threshold", "reason"]].to_dataframe()
+    rows = checks.assign(status=checks.status.str.replace("_", " "))
+    headings = {"status": "Status", "value": "Figure", "threshold": "Held to"}
     caption = (
-        "The figure is a p-value for gaussian and independence, Theorem 1's sum for "
+        "The figure is a p-value for gaussian, sufficient and independence, Theorem 1's sum for "
         "eigenvalue_condition, the share lost of x's worst direction for invertible, the largest "
         "squared error for bounded_loss, and the share left unsupported for overlap."
     )
+    table = rows[list(headings)].rename(columns=headings).rename_axis("Check")
     return Section(
         "The conditions",
-        findings=" ".join(verdicts),
-        text=[
-            f"{check.name} ({check.status.replace('_', ' ')}). {check.reason}"
-            for check in audit.checks.values()
-        ],
-        tables=[Table(f"{name}_checks", "The six checks", rows, caption)],
+        findings=f"The bounds' conditions. {status_findings(checks.status.to_dict())}",
+        text=[f"{row.Index} ({row.status}). {row.reason}" for row in rows.itertuples()],
+        tables=[Table(f"{name}_checks", "The checks", table, caption)],
         method=(
             "Projections, classifiers and propensities are chosen on some rows and judged on "
             "others. Tests are at the 5% level, each corrected for its own number of comparisons."
@@ -98,65 +173,71 @@ def _checks_section(audit: Audit, name: str) -> Section:
     )
 
 
-def _bounds_section(audit: Audit, name: str) -> Section:
-    rows = [
-        {
-            "Bound": BOUNDS[bound.name].title,
-            "Standing": bound.standing,
-            "Gap / C": bound.value,
-            "Upper 95% limit": bound.upper,
-            "Why": bound.reason,
-            "Formula": BOUNDS[bound.name].formula,
-        }
-        for bound in audit.bounds.values()
-    ]
-    interval = audit.interval
-    limits = f"lies between {number(interval.lower)} and {number(interval.upper)}"
-    verdict = limits if interval.status == "estimated" else "is undetermined"
+def _bounds_section(record: xr.Dataset, name: str) -> Section:
+    headings = {
+        "bound_title": "Bound",
+        "standing": "Standing",
+        "gap_bound": "Gap / C",
+        "gap_bound_upper": "Upper 95% limit",
+        "standing_reason": "Why",
+        "bound_formula": "Formula",
+    }
+    table = record[list(headings)].to_dataframe()
+    usable = table[table.standing == "conditional"].sort_values("gap_bound_upper")
+    lower, upper = record.counterfactual_error_lower, record.counterfactual_error_upper
+    limits = (
+        f"lies between {number(lower)} and {number(upper)}" if upper >= 0 else "is undetermined"
+    )
+    panel = Panel("Upper 95% limits of the bounds that stand", partial(_draw_bounds, usable))
     return Section(
         "The bounds",
-        findings=[_best_bound(audit), f"The counterfactual error {verdict}. {interval.reason}"],
-        tables=[Table(f"{name}_bounds", "What each bound allows the gap to be", rows)],
-        method=[
+        findings=_best_bound(table, usable),
+        text=f"The counterfactual error {limits}. {record.counterfactual_error_reason.item()}",
+        charts=[Chart(f"{name}_bounds", "What each bound allows", [panel])] if len(usable) else [],
+        tables=[
+            Table(f"{name}_bounds", "Every bound", table.rename(columns=headings).to_dict("list"))
+        ],
+        method=(
             "No sample bounds a divergence from above without a model. So each value is that of "
             "the Gaussian law with the sample's bias-corrected canonical correlations, and an "
-            "inapplicable one is shown for comparison only.",
-            f"The interval weights each loss by p(t)/p(t | x), clipped at {WEIGHT_CLIP:g}. The "
-            "weight that clipping removes is given a loss of 0 for the lower limit and C for the "
-            "upper, and both limits have empirical Bernstein margins.",
-        ],
+            "inapplicable one is shown for comparison only. Where the conditions fail for z and "
+            "not for x, the bounds are measured on x, where they hold for every encoder."
+        ),
     )
 
 
-def _best_bound(audit: Audit) -> str:
-    usable = [bound for bound in audit.bounds.values() if bound.standing == "conditional"]
-    if usable:
-        best = min(usable, key=lambda bound: bound.upper)
+def _best_bound(table: Any, usable: Any) -> str:
+    if len(usable):
+        best = usable.iloc[0]
         return (
-            f"The tightest bound ({BOUNDS[best.name].title}) limits the gap to "
-            f"{number(best.upper)}·C. It {best.reason}, none of which was rejected."
+            f"The tightest bound that stands ({best.bound_title}) limits the gap between "
+            f"counterfactual and factual error to {number(best.gap_bound_upper)} times the cap on "
+            f"the loss. It is measured {best.standing_reason.replace(', ', ', and ', 1)}."
         )
-    general = audit.bounds["total_variation"]
-    if general.standing == "inapplicable":
-        return (
-            f"No bound can be used. Each needs what has failed here: {listing(general.conditions)}."
-        )
-    return "No bound says anything: each one that applies may reach C."
+    if (table.standing == "vacuous").any():
+        return "No bound says anything here: each one that applies allows the largest possible gap."
+    return f"No bound applies to this encoder ({table.standing_reason.iloc[0]})."
 
 
-def overlap_section(overlap: Overlap) -> Section:
-    rows = len(overlap.weights)
+def _draw_bounds(usable: Any, ax: "Axes") -> None:
+    _draw_bars(ax, usable.bound_title, usable.gap_bound_upper, [BLUE])
+    ax.set(xlabel="Gap / C")
+
+
+def overlap_section(overlap: Any) -> Section:
+    record = _record(overlap)
+    units = "rows" if record.units == record.weight_counts.sum() else "units"
     finding = (
-        f"{overlap.unsupported_share:.0%} of rows leave the support when given another row's "
-        f"treatment, and the weights are worth {overlap.effective_sample_size:,.0f} of {rows:,} "
-        "rows."
+        f"{record.unsupported_share.item():.0%} of rows leave the support when given another row's "
+        f"treatment, and the weights are worth {record.effective_sample_size.item():,.0f} of "
+        f"{record.units.item():,} {units}."
     )
     panels = [
-        Panel("How many treatments could each row get?", partial(_draw_support, overlap)),
-        Panel("How uneven are the weights?", partial(_draw_weights, overlap)),
+        Panel("How many treatments could each row get?", partial(_draw_support, record)),
+        Panel("How uneven are the weights?", partial(_draw_weights, record)),
     ]
     titles = {"fails": "Overlap is poor", "not_rejected": "No lack of overlap was found"}
-    title = titles.get(overlap.check.status, "Overlap is in doubt")
+    title = titles.get(record.overlap_status.item(), "Overlap is in doubt")
     return Section(
         "Overlap",
         findings=f"{title}: {finding}",
@@ -169,33 +250,33 @@ def overlap_section(overlap: Overlap) -> Section:
     )
 
 
-def _draw_support(overlap: Overlap, ax: "Axes") -> None:
-    ax.hist(100 * overlap.weighting.supported_others, range(0, 101, 5), color=colour(0))
+def _draw_support(record: xr.Dataset, ax: "Axes") -> None:
+    ax.stairs(record.support_counts, SUPPORT_EDGES, fill=True, color=BLUE)
     ax.set(xlabel="Treatments supported for the row (%)", ylabel="Rows")
 
 
-def _draw_weights(overlap: Overlap, ax: "Axes") -> None:
-    weights = np.maximum(overlap.weights, 0.01)
-    edges = np.geomspace(min(weights.min(), 0.5), max(weights.max(), 2 * WEIGHT_CLIP), 31)
-    ax.hist(weights, edges.tolist(), color=colour(0))
-    ax.axvline(WEIGHT_CLIP, color=colour("reference"), ls=":", label="Where weights are clipped")
-    ax.set(xscale="log", xlabel="Weight p(t)/p(t | x)", ylabel="Rows")
+def _draw_weights(record: xr.Dataset, ax: "Axes") -> None:
+    ax.stairs(record.weight_counts, WEIGHT_EDGES, fill=True, color=BLUE)
+    ax.axvline(WEIGHT_CLIP, label="Where weights are clipped", **line_style(REFERENCE))
+    filled = np.flatnonzero(record.weight_counts.values)
+    limits = min(WEIGHT_EDGES[filled[0]], 0.5), max(WEIGHT_EDGES[filled[-1] + 1], 2 * WEIGHT_CLIP)
+    ax.set(xscale="log", xlim=limits, xlabel="Weight p(t)/p(t | x)", ylabel="Rows")
 
 
-def balance_section(overlap: Overlap) -> Section:
-    balance = overlap.balance
+def balance_section(overlap: Any) -> Section:
+    record = _record(overlap)
     title = (
-        f"Weighting takes the largest imbalance from {balance.before.largest:.2f} to "
-        f"{balance.after.largest:.2f}"
+        f"Weighting takes the largest imbalance from {record.imbalance_before.item():.2f} to "
+        f"{record.imbalance_after.item():.2f}"
     )
     caption = (
         "Each point is the largest correlation between a shape of the covariate (its rank, a "
         "power of it, or its product with another) and one of the treatment."
     )
-    panel = Panel("The most imbalanced covariates", partial(_draw_balance, balance))
+    panel = Panel("The most imbalanced covariates", partial(_draw_balance, record))
     return Section(
         "Balance",
-        findings=str(balance),
+        findings=record.balance.item(),
         charts=[Chart("balance", title, [panel], caption)],
         method=(
             f"Weights are clipped at {WEIGHT_CLIP:g}, which leaves some imbalance even when they "
@@ -204,13 +285,10 @@ def balance_section(overlap: Overlap) -> Section:
     )
 
 
-def _draw_balance(balance: Balance, ax: "Axes") -> None:
-    before, after = balance.before.by_covariate, balance.after.by_covariate
-    names = sorted(before, key=lambda name: max(before[name], after[name]))[-_COVARIATES_SHOWN:]
-    places = range(len(names))
-    ax.plot(
-        [before[name] for name in names], places, "o", color=colour(1), label="Before weighting"
-    )
-    ax.plot([after[name] for name in names], places, "s", color=colour(0), label="After weighting")
-    ax.set_yticks(places, [name if len(name) <= 22 else f"{name[:21]}…" for name in names])
+def _draw_balance(record: xr.Dataset, ax: "Axes") -> None:
+    shown = record.isel(place=np.flatnonzero(record.covariate.values != "")[::-1])
+    places = range(shown.sizes["place"])
+    ax.plot(shown.covariate_before, places, "o", color=ORANGE, label="Before weighting")
+    ax.plot(shown.covariate_after, places, "s", color=BLUE, label="After weighting")
+    ax.set_yticks(places, shown.covariate.values.tolist())
     ax.set(xlabel="Correlation with the treatment", xlim=(0, None))

@@ -1,40 +1,65 @@
 """An audit's results, as text, JSON, a cube and a page."""
 
-import math
 import textwrap
 from dataclasses import asdict, dataclass
+from math import nan
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
-from theorycheck.auditing.checks.losses import ErrorInterval
+import xarray as xr
+
+from theorycheck.auditing.certificate.result import Certificate
+from theorycheck.auditing.folder import as_json, audit_outputs, write_audit
+from theorycheck.auditing.page import audit_page
+from theorycheck.auditing.record import IGNORABILITY, audit_record
 from theorycheck.auditing.standing import BoundStanding
 from theorycheck.causal.support import Overlap
+from theorycheck.core.cubes import FORMAT_VERSION
 from theorycheck.core.results import Check
 
-if TYPE_CHECKING:
-    import xarray as xr
 
-FORMAT_VERSION = 1
-IGNORABILITY = (
-    "Ignorability cannot be tested: no data can show that the covariates hold every confounder, "
-    "and every causal reading of these results assumes that they do."
-)
+@dataclass(frozen=True)
+class ErrorInterval:
+    """A 95% interval for the counterfactual error on all pairs. NaN if undetermined."""
+
+    status: Literal["estimated", "undetermined"]
+    lower: float
+    upper: float
+    reason: str
+
+    def __str__(self) -> str:
+        limits = f"{self.lower:.4g} to {self.upper:.4g}"
+        return f"counterfactual error  {limits if self.status == 'estimated' else self.status}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
-    """The six checks, each bound's standing, and the interval for the counterfactual error.
+    """The certificate, the seven checks, and each bound's standing.
 
-    `figures` holds the numbers behind the checks. `loss_cap` is None if there was no loss to cap.
+    `figures` holds the numbers behind the checks. Without predictions and outcomes there is no
+    loss, so `certificate` is None, and so is `loss_cap` unless it was given.
     """
 
+    certificate: Certificate | None
     checks: dict[str, Check]
     bounds: dict[str, BoundStanding]
-    interval: ErrorInterval
     figures: dict[str, float]
     loss_cap: float | None
     overlap: Overlap
     settings: dict[str, Any]
+
+    @property
+    def interval(self) -> ErrorInterval:
+        certificate = self.certificate
+        if certificate is None:
+            return ErrorInterval("undetermined", nan, nan, "It needs predictions and outcomes.")
+        if certificate.status == "undetermined":
+            return ErrorInterval("undetermined", nan, nan, "The weights fail their test.")
+        reason = (
+            "This 95% interval is for all pairs, covered or not. Its cap and its assumptions are "
+            "those of the certificate."
+        )
+        return ErrorInterval("estimated", *certificate.interval, reason)
 
     def __repr__(self) -> str:
         cap = "" if self.loss_cap is None else f" = {self.loss_cap:.4g}"
@@ -42,50 +67,43 @@ class Audit:
             f"bounds on the gap, in units of C{cap}: the estimate and its upper 95% limit",
             *(f"  {bound}" for bound in self.bounds.values()),
         ]
-        reason = textwrap.indent(textwrap.fill(self.interval.reason, 94), "  ")
-        return "\n\n".join(
-            [
-                *map(str, self.checks.values()),
-                "\n".join(bounds),
-                f"{self.interval}\n{reason}",
-                textwrap.fill(IGNORABILITY, 96),
-            ]
-        )
+        interval = self.interval
+        reason = textwrap.indent(textwrap.fill(interval.reason, 94), "  ")
+        parts = [
+            self.certificate,
+            *self.checks.values(),
+            "\n".join(bounds),
+            f"{interval}\n{reason}",
+        ]
+        return "\n\n".join([*map(str, filter(None, parts)), textwrap.fill(IGNORABILITY, 96)])
 
     def to_json(self) -> dict[str, Any]:
         """Plain values for `json.dumps`. A figure that is missing or infinite becomes None."""
-        return _finite(
-            {
-                "format_version": FORMAT_VERSION,
-                "checks": {name: asdict(check) for name, check in self.checks.items()},
-                "bounds": {name: asdict(bound) for name, bound in self.bounds.items()},
-                "loss_cap": self.loss_cap,
-                "counterfactual_error": asdict(self.interval),
-                "figures": self.figures,
-                "ignorability": IGNORABILITY,
-                "settings": self.settings,
-            }
-        )
+        return as_json(self._written())
 
-    def to_xarray(self) -> "xr.Dataset":
-        """A cube over `check` and `bound`, with the same variables for every audit."""
-        from theorycheck.auditing.cube import audit_cube
+    def to_xarray(self) -> xr.Dataset:
+        """A cube with the same variables for every audit. The page is drawn from it alone."""
+        return audit_record(self._written(), self.certificate, self.overlap)
 
-        return audit_cube(self)
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
+        """Write audit.txt, audit.json, cube.nc and index.html, and return the page's path.
 
-    def save(self, folder: str | Path) -> Path:
-        """Write audit.txt, audit.json, cube.nc and index.html, and return the page's path."""
-        from theorycheck.auditing.folder import write_audit
-        from theorycheck.auditing.page import audit_page
+        They replace an earlier audit, and with `overwrite` any other files of those names.
+        """
+        return write_audit(self, audit_page(self), audit_outputs(folder, overwrite))
 
-        return write_audit(self, audit_page(self), Path(folder))
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    return value
+    def _written(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "certificate": self.certificate and self.certificate.to_json(),
+            "checks": {name: asdict(check) for name, check in self.checks.items()},
+            "bounds": {
+                name: asdict(bound) | {"reason": bound.reason}
+                for name, bound in self.bounds.items()
+            },
+            "loss_cap": self.loss_cap,
+            "counterfactual_error": asdict(self.interval),
+            "figures": self.figures,
+            "ignorability": IGNORABILITY,
+            "settings": self.settings,
+        }

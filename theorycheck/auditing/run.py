@@ -1,34 +1,28 @@
 """The audit: every check, run on one encoder's representation of held-out rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from theorycheck.auditing.checks.correlations import CanonicalLaws, check_eigenvalue_condition
+from theorycheck.auditing.certificate.region import as_covariates
+from theorycheck.auditing.certificate.run import Weighing
+from theorycheck.auditing.checks.cap import check_bounded_loss
 from theorycheck.auditing.checks.finding import Finding
-from theorycheck.auditing.checks.independence import check_independence
-from theorycheck.auditing.checks.invertibility import check_invertible
-from theorycheck.auditing.checks.losses import Losses, check_bounded_loss, error_interval
-from theorycheck.auditing.checks.normality import check_gaussian
+from theorycheck.auditing.conditions import check_encoder
+from theorycheck.auditing.losses import MIN_ROWS, Losses, as_cap, squared_errors
 from theorycheck.auditing.models import encoding_function, evaluate
 from theorycheck.auditing.result import Audit
-from theorycheck.auditing.standing import confronted, standings
-from theorycheck.causal.support import MIN_ROWS, Overlap, overlap_of
+from theorycheck.auditing.standing import standings
+from theorycheck.bounds import BOUNDS, as_bounds
+from theorycheck.causal.support import Overlap, overlap_of
 from theorycheck.causal.treatments import Treatments
-from theorycheck.core.arrays import (
-    FloatArray,
-    as_count,
-    as_floats,
-    as_matrix,
-    as_vector,
-    common_rows,
-    same_index,
-)
+from theorycheck.causal.units import Units
+from theorycheck.core.arrays import as_count, as_matrix, common_rows, same_index
 from theorycheck.core.threads import one_thread
-from theorycheck.covariates import as_table
+from theorycheck.covariates import CovariateCoding, as_table, check_inputs
 
 
 def audit(
@@ -41,39 +35,49 @@ def audit(
     seed: int = 0,
     *,
     treatment_type: Any = None,
+    bounds: Mapping[str, Any] | None = None,
+    groups: Any = None,
 ) -> Audit:
-    """Check the conditions of the counterfactual bounds, on rows that the encoder never saw.
+    """Certify a model, and check the bounds' conditions, on rows that its encoder never saw.
 
-    `encoder` is a callable, a torch module, or anything with `encode`; it is left as it was.
-    `predict(z, t)` gives outcomes, and takes `treatment_type` third if there is one. With `y` it
-    adds the loss check and an interval for the counterfactual error. `loss_cap` is a known limit
-    on the squared error.
+    Args:
+        encoder: A callable, a torch module, or anything with `encode`. It is left as it was.
+        predict, y: `predict(z, t)` gives outcomes, and takes `treatment_type` third if there is
+            one. Together they add the certificate and the check of the loss.
+        loss_cap: A known limit on the squared error.
+        bounds: Your own bounds by name, each a function of a law, to judge beside ours.
+        groups: A label for each row's unit, if rows repeat units.
+
+    Returns:
+        An `Audit`, with the certificate, the checks and each bound's standing.
 
     >>> rng = np.random.default_rng(0)
     >>> x = rng.normal(size=(400, 3))
     >>> result = audit(lambda x: x[:, 1:], x, t=x[:, 0] + rng.normal(size=400))
-    >>> result.checks["independence"].status, result.checks["invertible"].status
+    >>> result.checks["independence"].status, result.checks["sufficient"].status
     ('not_rejected', 'fails')
     """
     _both_or_neither(predict=predict, y=y)
-    same_index(x=x, t=t, y=y, treatment_type=treatment_type)
+    same_index(x=x, t=t, y=y, treatment_type=treatment_type, groups=groups)
     if predict is not None and not callable(predict):
         raise ValueError(
             "predict must be a function of (z, t); for arrays use audit_representation"
         )
     seed = as_count(seed, "seed", 0)
     common_rows(MIN_ROWS, x=x if np.ndim(x) else [x], t=as_matrix(t, "t"))
-    z = evaluate(encoding_function(encoder), seed, x=x)
-    matrix = as_matrix(z, "the encoder's output z")
+    z, again = (evaluate(encoding_function(encoder), seed + at, x=x) for at in range(2))
+    matrix, repeated = (as_matrix(each, "the encoder's output z") for each in (z, again))
     prediction = None
     if predict is not None:
         z = matrix if hasattr(z, "detach") and not hasattr(t, "detach") else z
         typed = {} if treatment_type is None else {"treatment_type": treatment_type}
-        prediction = as_vector(evaluate(predict, seed, z=z, t=t, **typed), "the output of predict")
-    if np.ndim(x) > 2:  # images or sequences: each value is a covariate
-        x = as_floats(x, "x").reshape(len(x), -1)
+        prediction = as_matrix(evaluate(predict, seed, z=z, t=t, **typed), "the output of predict")
     return audit_representation(
-        matrix, t, x, prediction, y, loss_cap, seed, treatment_type=treatment_type
+        *(matrix, t, as_covariates(x), prediction, y, loss_cap, seed),
+        treatment_type=treatment_type,
+        bounds=bounds,
+        groups=groups,
+        is_random=bool((np.abs(matrix - repeated) > 1e-4 * matrix.std(axis=0) + 1e-12).any()),
     )
 
 
@@ -88,47 +92,63 @@ def audit_representation(
     seed: int = 0,
     *,
     treatment_type: Any = None,
+    bounds: Mapping[str, Any] | None = None,
+    groups: Any = None,
+    is_random: bool | None = None,
 ) -> Audit:
     """`audit`, for a representation and predictions that are already computed.
 
-    Without x, what z has lost cannot be measured, and overlap is judged on z.
+    Without x, what z has lost cannot be measured, and the weights are modelled on z. `is_random`
+    says whether the encoder adds noise, if that is known.
     """
-    same_index(z=z, t=t, x=x, prediction=prediction, y=y, treatment_type=treatment_type)
-    z_names = z.columns if isinstance(z, pd.DataFrame) else None
-    z, treatments = as_matrix(z, "z"), Treatments.read(t, treatment_type)
-    covariates = {} if x is None else {"x": as_table(x)}
-    rows = common_rows(MIN_ROWS, z=z, t=treatments, **covariates)
-    # Each check has its own stream, so that adding outcomes changes no other verdict.
-    streams = iter(np.random.default_rng(as_count(seed, "seed", 0)).spawn(5))
-    cap = _checked_cap(loss_cap)
-    losses = _losses(prediction, y, cap, z, next(streams))
+    _both_or_neither(prediction=prediction, y=y)
+    same_index(
+        z=z, t=t, x=x, prediction=prediction, y=y, treatment_type=treatment_type, groups=groups
+    )
+    own, cap, given = as_bounds(bounds, beside=BOUNDS), as_cap(loss_cap), "z" if x is None else "x"
+    z_table, treatments = _named(z), Treatments.read(t, treatment_type)
+    covariates = z_table if x is None else as_table(x)
+    rows = common_rows(
+        MIN_ROWS, z=z_table, t=treatments, **{"x": covariates} if given == "x" else {}
+    )
+    errors = None if y is None else squared_errors(prediction, y, rows)
+    check_inputs(x, t=t, y=y)
+    units = Units.find(covariates, treatments.columns, groups=groups)
+    if units.count < MIN_ROWS:
+        raise ValueError(f"an audit needs {MIN_ROWS} units, and groups names {units.count}")
+    # Each part has its own stream, so that adding outcomes changes no other verdict.
+    for_cap, for_weights, for_checks = np.random.default_rng(as_count(seed, "seed", 0)).spawn(3)
+    losses = certificate = None
+    if errors is not None:
+        losses = Losses.capping(errors, cap, units, for_cap)
+        weighing = Weighing.fit(covariates, treatments, units, for_weights)
+        certificate = weighing.certificate(losses, given=given)
+    overlap, bounded = overlap_of(covariates, treatments, seed, units), check_bounded_loss(losses)
 
-    laws_rng = next(streams)
-    laws = None if treatments.is_typed else CanonicalLaws.fit(z, treatments.doses, laws_rng)
-    overlap = overlap_of(_named(z, z_names) if x is None else x, treatments, seed)
-    findings = [
-        check_gaussian(z, treatments, next(streams)),
-        check_eigenvalue_condition(laws),
-        check_invertible(covariates.get("x"), z, treatments, next(streams)),
-        check_bounded_loss(losses),
-        _overlap_finding(overlap, on_z=x is None),
-        check_independence(z, treatments, next(streams)),
-    ]
-    checks = {finding.check.name: finding.check for finding in findings}
-    figures = {name: value for finding in findings for name, value in finding.figures.items()}
-    checks["gaussian"] = confronted(checks["gaussian"], laws, figures["tv_lower_bound"])
+    # The tests take rows as independent, so they get one of each unit.
+    first = units.first_rows
+    features = None if x is None else CovariateCoding.fit(x).transform(covariates.iloc[first])
+    encoder = check_encoder(
+        z_table.to_numpy()[first], features, treatments.take(first), is_random, for_checks
+    )
+    basis = encoder.basis
+    if bounded.check.status == "fails":
+        basis.failed.add(bounded.check.name)
+    *before, independence = encoder.findings
+    findings = [*before, bounded, _overlap_finding(overlap, on_z=x is None), independence]
     return Audit(
-        checks=checks,
-        bounds=standings(laws, checks),
-        interval=error_interval(losses, overlap, given="z" if x is None else "x"),
-        figures=figures,
+        certificate=certificate,
+        checks={finding.check.name: finding.check for finding in findings},
+        bounds=standings((BOUNDS | own).values(), basis, encoder.laws_of_x, losses),
+        figures={name: value for finding in findings for name, value in finding.figures.items()},
         loss_cap=cap if losses is None else losses.cap,
         overlap=overlap,
         settings={
             "rows": rows,
-            "representation_columns": z.shape[1],
+            "units": units.count,
+            "representation_columns": z_table.shape[1],
             "doses": treatments.names,
-            "treatment_types": treatments.types if treatments.is_typed else [],
+            "treatment_types": list(filter(None, overlap.support.types)),
             "seed": int(seed),
         },
     )
@@ -139,28 +159,9 @@ def _both_or_neither(**pair: Any) -> None:
         raise ValueError(f"{' and '.join(pair)} must be given together")
 
 
-def _checked_cap(loss_cap: Any) -> float | None:
-    if loss_cap is None:
-        return None
-    cap = as_floats(loss_cap, "loss_cap")
-    if cap.ndim or cap <= 0:
-        raise ValueError(f"loss_cap must be one positive number, not {loss_cap!r}")
-    return float(cap)
-
-
-def _losses(
-    prediction: Any, y: Any, cap: float | None, z: FloatArray, rng: np.random.Generator
-) -> Losses | None:
-    _both_or_neither(prediction=prediction, y=y)
-    if y is None:
-        return None
-    prediction, y = as_vector(prediction, "prediction"), as_vector(y, "y")
-    common_rows(MIN_ROWS, z=z, prediction=prediction, y=y)
-    return Losses.capping((y - prediction) ** 2, cap, rng)
-
-
-def _named(z: FloatArray, names: pd.Index | None) -> pd.DataFrame:
-    return pd.DataFrame(z).add_prefix("z") if names is None else pd.DataFrame(z, columns=names)
+def _named(z: Any) -> pd.DataFrame:
+    table = pd.DataFrame(as_matrix(z, "z"), copy=False)
+    return table.set_axis(z.columns, axis=1) if hasattr(z, "columns") else table.add_prefix("z")
 
 
 def _overlap_finding(overlap: Overlap, on_z: bool) -> Finding:

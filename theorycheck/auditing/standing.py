@@ -1,24 +1,33 @@
 """What each bound is worth, given the checks."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from math import inf, nan
-from typing import Literal
+from typing import Literal, NamedTuple
+
+import numpy as np
 
 from theorycheck.auditing.checks.correlations import CanonicalLaws
-from theorycheck.bounds import BOUNDS, Bound
+from theorycheck.auditing.losses import Losses
+from theorycheck.bounds import Bound, Cells, LossLaw, hardest_losses, refuted
 from theorycheck.core.results import Check
+from theorycheck.divergences.gaussian import JointGaussian
 from theorycheck.report.words import listing, number
 
 # A sample bounds no divergence from above without a model, so every value rests on the Gaussian
 # one, also where the inequality itself holds for any law.
-_ALWAYS_NEEDED = ("gaussian", "invertible", "bounded_loss")
+_NEEDED = {"z": ("gaussian", "sufficient", "bounded_loss"), "x": ("gaussian", "bounded_loss")}
 
 
 @dataclass(frozen=True)
 class BoundStanding:
     """A bound on the gap, as a share of the cap C, at the estimate and at its upper 95% limit.
 
-    `conditions` are those that failed if it is inapplicable, and otherwise those that it assumes.
+    Attributes:
+        conditions: Those that failed if it is inapplicable, and otherwise those that it assumes.
+        measured_on: "z", or "x" where the bound stands for the covariates and not for z.
+        fault: Why the bound itself is of no use: it has no value, or some loss breaks it.
     """
 
     name: str
@@ -26,36 +35,89 @@ class BoundStanding:
     value: float
     upper: float
     conditions: tuple[str, ...]
+    measured_on: str
+    title: str
+    formula: str
+    fault: str = ""
 
     @property
     def reason(self) -> str:
+        if self.fault:
+            return self.fault
+        if self.standing == "inapplicable":
+            return f"failed: {listing(self.conditions)}"
         if self.standing == "vacuous":
-            return "may reach C, which no gap exceeds"
-        verb = "assumes" if self.standing == "conditional" else "failed:"
-        return f"{verb} {listing(self.conditions)}"
+            return f"on {self.measured_on}, may reach C, which no gap exceeds"
+        return f"on {self.measured_on}, assumes {listing(self.conditions)}"
 
     def __str__(self) -> str:
         values = f"{number(self.value):>7} {number(self.upper):>7}"
         return f"{self.name:<18}{values}  {self.standing:<13}{self.reason}"
 
 
-def standings(laws: CanonicalLaws | None, checks: dict[str, Check]) -> dict[str, BoundStanding]:
-    """`laws` is None for a treatment that cannot be Gaussian."""
-    failed = {name for name, check in checks.items() if check.status == "fails"}
-    failed |= {"gaussian"} if laws is None else set()
-    return {name: _standing(bound, laws, failed) for name, bound in BOUNDS.items()}
+class Basis(NamedTuple):
+    """What divergences are measured on, its Gaussian laws, and the checks that failed for it."""
+
+    name: str
+    laws: CanonicalLaws | None
+    failed: set[str]
+
+    @property
+    def is_usable(self) -> bool:
+        return not self.failed.intersection(_NEEDED[self.name])
 
 
-def _standing(bound: Bound, laws: CanonicalLaws | None, failed: set[str]) -> BoundStanding:
-    needed = tuple(dict.fromkeys([*_ALWAYS_NEEDED, *bound.conditions]))
-    value = upper = nan
-    if laws is not None:
-        value = float(bound.of(laws.estimate))
-        upper = inf if laws.upper is None else float(bound.of(laws.upper))
-    if broken := tuple(name for name in needed if name in failed):
-        return BoundStanding(bound.name, "inapplicable", value, upper, broken)
-    standing: Literal["conditional", "vacuous"] = "conditional" if upper < 1 else "vacuous"
-    return BoundStanding(bound.name, standing, value, upper, needed)
+def standings(
+    bounds: Iterable[Bound], basis: Basis, also: CanonicalLaws | None, losses: Losses | None
+) -> dict[str, BoundStanding]:
+    """No upper limit is below that under the laws `also`.
+
+    A sufficient z has the divergences of x. Taking the larger limit keeps a loss of information
+    that was too small to detect from leaving a bound too low.
+    """
+    known: dict[str, np.ndarray] = {}
+    if losses is not None:
+        known = {"losses": losses.capped, "masses": np.full(len(losses.rows), 1 / len(losses.rows))}
+    cap = 1.0 if losses is None else losses.cap
+
+    def value(bound: Bound, law: JointGaussian | None) -> float:
+        return inf if law is None else bound.value(LossLaw(law, cap, known)) / cap
+
+    @cache
+    def trials() -> list[LossLaw]:
+        assert basis.laws is not None
+        strongest = (basis.laws.upper or basis.laws.estimate).canonical_correlations[0]
+        law, cells = JointGaussian.from_correlations([strongest]), Cells.gaussian(strongest)
+        return hardest_losses(law, cells.merged(), cap)
+
+    return {bound.name: _standing(bound, basis, also, value, trials) for bound in bounds}
+
+
+def _standing(
+    bound: Bound,
+    basis: Basis,
+    also: CanonicalLaws | None,
+    value: Callable[[Bound, JointGaussian | None], float],
+    trials: Callable[[], list[LossLaw]],
+) -> BoundStanding:
+    needed = tuple(dict.fromkeys([*_NEEDED[basis.name], *bound.conditions]))
+    broken = tuple(name for name in needed if name in basis.failed)
+    result = BoundStanding(
+        bound.name, "inapplicable", nan, nan, broken, basis.name, bound.title, bound.formula
+    )
+    if basis.laws is None:
+        return result
+    try:
+        estimate = value(bound, basis.laws.estimate)
+        upper = max(estimate, *(value(bound, laws.upper) for laws in (basis.laws, also) if laws))
+    except ValueError as error:
+        return replace(result, fault=f"has no value ({error})")
+    result = replace(result, value=estimate, upper=upper)
+    if refuted(bound, trials()):
+        return replace(result, fault="is refuted: under the fitted law, some loss breaks it")
+    if broken:
+        return result
+    return replace(result, standing="conditional" if upper < 1 else "vacuous", conditions=needed)
 
 
 def confronted(gaussian: Check, laws: CanonicalLaws | None, tv_lower_bound: float) -> Check:

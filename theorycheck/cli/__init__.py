@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, Parameter
 
+from theorycheck.cli.curve import curve
 from theorycheck.cli.encoder import audit
 from theorycheck.core.terminal import run_command
 
@@ -13,6 +14,7 @@ app = App(
     default_parameter=Parameter(negative=()),
 )
 app.command(audit)
+app.command(curve)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,5 +1,6 @@
 """How every command behaves: progress on standard error, and status 2 for bad input."""
 
+import contextvars
 import io
 import signal
 import sys
@@ -45,7 +46,8 @@ def run_command(app: "App", arguments: Sequence[str] | None = None) -> int:
     on_kill = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
-        return command(*bound.args, **bound.kwargs) or 0
+        # What a command declares about its table ends with it.
+        return contextvars.copy_context().run(command, *bound.args, **bound.kwargs) or 0
     except (CycloptsError, ValueError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -20,15 +20,21 @@ class Noisy(nn.Module):
 
     def encode(self, x):
         self.calls += 1
-        return self.layers(x) + 1e-3 * torch.randn(len(x), 4)
+        return self.layers(x) + (1.0 if self.training else 1e-3) * torch.randn(len(x), 4)
 
     forward = encode
 
 
 @pytest.mark.parametrize(
     "wrap",
-    [lambda net: net, lambda net: net.encode, lambda net: lambda x: net(torch.tensor(x).float())],
-    ids=["module", "method", "closure"],
+    [
+        lambda net: net,
+        lambda net: net.encode,
+        lambda net: lambda x: net(torch.tensor(x).float()),
+        lambda net: lambda x: net.encode(torch.tensor(x).float()),
+        lambda net: lambda x: net.forward(torch.tensor(x).float()),
+    ],
+    ids=["module", "method", "closure", "closure on encode", "closure on forward"],
 )
 def test_a_module_runs_in_evaluation_mode_and_is_left_as_it_was(wrap):
     net = Noisy()
@@ -71,3 +77,40 @@ def test_what_is_no_encoder_is_refused():
         encoding_function(X)
     with pytest.raises(ValueError, match="must return one tensor, not a tuple"):
         evaluate(nn.GRU(3, 2), 0, x=X[:5])
+
+
+def test_a_modules_own_train_method_is_used_both_ways():
+    class Switched(nn.Module):
+        offset = 1
+
+        def train(self, mode=True):
+            self.offset = int(mode)
+            return super().train(mode)
+
+        def forward(self, x):
+            return x + self.offset
+
+    net = Switched()
+    assert_array_equal(evaluate(lambda x: net.forward(x), 0, x=X), X)
+    assert net.offset == 1
+    assert "__getattribute__" not in vars(nn.Module)
+
+
+def test_a_compiled_module_runs():
+    net = nn.Sequential(nn.Linear(3, 2), nn.Dropout())
+    z = evaluate(encoding_function(torch.compile(net, backend="eager")), 0, x=X)
+    assert net.training
+    assert_allclose(z, net.eval()(torch.tensor(X).float()).detach(), atol=1e-6)
+
+
+def test_a_module_with_an_expanded_buffer_runs_and_keeps_it():
+    net, buffer = nn.Linear(3, 2), torch.ones(1).expand(4)
+    net.register_buffer("places", buffer)
+    assert evaluate(net, 0, x=X).shape == (len(X), 2)
+    assert net.places is buffer
+
+
+def test_whole_numbers_stay_whole_only_for_an_embedding():
+    codes, table = np.arange(40, dtype=np.uint8) % 5, nn.Embedding(5, 2)
+    assert_array_equal(evaluate(table, 0, x=codes), table.weight.detach().numpy()[codes])
+    assert evaluate(nn.Linear(1, 2), 0, x=codes[:, None]).shape == (40, 2)

@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 import theorycheck as tc
-from theorycheck.auditing.page import audit_sections
+from theorycheck.auditing.page import audit_page, audit_sections
 from theorycheck.core.cubes import open_cube
 from theorycheck.report import Page
 
@@ -43,6 +43,7 @@ def test_a_gaussian_encoder_gets_conditional_bounds(gaussian):
         "gaussian": "not_rejected",
         "eigenvalue_condition": "fails",
         "invertible": "not_rejected",
+        "sufficient": "not_rejected",
         "bounded_loss": "not_rejected",
         "overlap": "not_rejected",
         "independence": "fails",
@@ -82,7 +83,8 @@ def test_a_collapsed_encoder_is_balanced_and_bounds_nothing():
     audit = tc.audit(lambda x: 0 * x + 0.1, X, T)
     assert audit.checks["independence"].value == 1
     assert "collapsed" in audit.checks["invertible"].reason
-    assert standings(audit) == {"inapplicable"}
+    assert {b.standing for b in audit.bounds.values() if b.measured_on == "z"} <= {"inapplicable"}
+    assert audit.checks["sufficient"].status == "fails"
 
 
 @pytest.mark.parametrize(
@@ -96,10 +98,82 @@ def test_what_z_has_lost(encoder, status, power_lost):
     assert audit.figures["treatment_power_lost"] == pytest.approx(power_lost, abs=0.2)
 
 
-def test_a_noisy_encoder_that_blurs_the_confounder_does_not_pass():
-    noise = 0.85 * np.random.default_rng(2).normal(size=X.shape)
-    audit = tc.audit(lambda x: x + noise, X, X[:, 0] + NOISE / 2)
-    assert audit.checks["invertible"].status in ("undetermined", "fails")
+def noisy(size):
+    rng = np.random.default_rng(2)
+    return lambda x: x + size * rng.normal(size=x.shape)
+
+
+def dropout(rate):
+    rng = np.random.default_rng(2)
+    return lambda x: x * (rng.random(x.shape) > rate)
+
+
+@pytest.mark.parametrize(
+    ("encoder", "is_random"),
+    [
+        (noisy(0.4), True),
+        (noisy(0.05), True),
+        (dropout(0.1), True),
+        (np.round, False),
+        (lambda x: x[:, :2] @ [[1], [0.3]], False),
+    ],
+    ids=["noisy", "faintly noisy", "dropout", "quantised", "lossy"],
+)
+def test_an_encoder_that_blurs_the_confounder_leaves_no_bound_below_the_worst_gap(
+    encoder, is_random
+):
+    audit = tc.audit(encoder, X, 0.99 * X[:, 0] + 0.141 * NOISE)
+    assert audit.checks["sufficient"].status in ("fails", "undetermined")
+    assert ("encoder is random" in audit.checks["sufficient"].reason) == is_random
+    sharp = audit.bounds["total_variation"]
+    assert (sharp.standing, sharp.measured_on) == ("conditional", "x")
+    assert sharp.upper > tc.JointGaussian.from_correlations([0.99]).tv
+
+
+def test_a_narrow_encoder_that_keeps_what_drives_the_dose_is_sufficient():
+    skewed = np.column_stack([X[:, 0], np.exp(X[:, 1:])])
+    audit = tc.audit(lambda x: x[:, :1], skewed, T)
+    assert (statuses(audit)["invertible"], statuses(audit)["sufficient"]) == (
+        "fails",
+        "not_rejected",
+    )
+    assert audit.bounds["pinsker"].standing == "conditional"
+    assert audit.bounds["pinsker"].measured_on == "z"
+
+
+def test_an_encoder_that_drops_what_sets_the_spread_of_the_dose_is_not_sufficient():
+    audit = tc.audit(lambda x: x[:, 1:], X, NOISE * np.exp(X[:, 0] / 2))
+    assert statuses(audit)["sufficient"] == "fails"
+    assert standings(audit) == {"inapplicable"}
+
+
+def test_no_check_advises_a_bound_that_does_not_apply():
+    audit = tc.audit(identity, X, np.exp(T))
+    assert audit.bounds["cs_sharp"].standing == "inapplicable"
+    assert not any("sharpened" in check.reason.lower() for check in audit.checks.values())
+
+
+def test_a_users_bounds_are_judged_as_ours_are(tmp_path):
+    own = {
+        "mine": lambda law: law.loss_cap * np.sqrt(law.kl / 2),
+        "aware": lambda law: np.sqrt(law.chi2 * law.loss_variance),
+        "false": lambda law: 0.95 * law.loss_cap * law.tv,
+        "broken": lambda law: law.kl / law.nothing,
+    }
+    audit = tc.audit(identity, X, 0.3 * X[:, 0] + NOISE, predict, Y, bounds=own)
+    mine, aware, false, broken = (audit.bounds[name] for name in own)
+    assert (mine.standing, mine.upper) == ("conditional", audit.bounds["pinsker"].upper)
+    assert aware.upper < audit.bounds["total_variation"].upper
+    assert (false.standing, broken.standing) == ("inapplicable", "inapplicable")
+    assert "refuted" in false.reason
+    assert "nothing" in broken.reason
+    assert ">broken<" in audit.save(tmp_path).read_text()
+
+
+def test_repeated_rows_show_no_dependence_that_their_units_lack():
+    x, t = X[:150].repeat(5, axis=0), NOISE[:150].repeat(5)
+    audit = tc.audit(identity, x, t)
+    assert (audit.settings["units"], statuses(audit)["independence"]) == (150, "not_rejected")
 
 
 def test_a_cap_that_is_exceeded_makes_the_bounds_inapplicable():
@@ -132,7 +206,7 @@ def test_typed_and_several_doses(gaussian):
 
 
 def test_the_seed_fixes_every_number(gaussian):
-    again = tc.audit_representation(X, T, X, predict(X, T), Y, loss_cap=1)
+    again = tc.audit_representation(X, T, X, predict(X, T), Y, loss_cap=1, is_random=False)
     assert again.to_json() == gaussian.to_json()
 
 
@@ -143,6 +217,9 @@ def test_every_form_of_the_results_agrees(gaussian, tmp_path):
     xr.testing.assert_equal(cube, gaussian.to_xarray())
     assert cube.status.sel(check="independence") == stored["checks"]["independence"]["status"]
     assert set(gaussian.figures) <= set(cube)
+    assert audit_page(cube).save(tmp_path / "from the cube").read_text() == page
+    assert str(gaussian).startswith("certificate")
+    assert f'"answer">{stored["certificate"]["sentence"]}' in page
     for text in (page, str(gaussian), stored["ignorability"], cube.ignorability):
         assert "Ignorability cannot be tested" in text
 
@@ -150,11 +227,11 @@ def test_every_form_of_the_results_agrees(gaussian, tmp_path):
 def test_two_audits_share_a_page_and_no_other_page_is_replaced(gaussian, tmp_path):
     sections = [*audit_sections(gaussian, "first"), *audit_sections(gaussian, "second")]
     page = Page("Two", [], sections).save(tmp_path)
-    with pytest.raises(ValueError, match="not an audit's"):
+    with pytest.raises(ValueError, match="already exists"):
         gaussian.save(tmp_path)
-    assert page.read_text().count("The six checks") == 2
+    assert page.read_text().count("The checks") == 2
     (tmp_path / "audit.json").touch()
-    with pytest.raises(ValueError, match="not an audit's"):
+    with pytest.raises(ValueError, match="already exists"):
         gaussian.save(tmp_path)
     assert gaussian.save(tmp_path / "again") == gaussian.save(tmp_path / "again")
 

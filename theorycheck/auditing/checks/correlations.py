@@ -139,7 +139,7 @@ def check_eigenvalue_condition(laws: CanonicalLaws | None) -> Finding:
 
 def _verdict(lower: float, upper: float) -> tuple[Status, str]:
     if upper < EIGENVALUE_THRESHOLD:
-        return "fails", "Use the sharpened CS bound, which needs no such condition."
+        return "fails", "So Theorem 1 does not apply as it is stated."
     if lower >= EIGENVALUE_THRESHOLD:
-        return "holds", "Where it holds Theorem 1 is vacuous, so use the sharpened CS bound."
+        return "holds", "Where it holds, Theorem 1 allows a gap above C, and says nothing."
     return "undetermined", "Audit more rows to decide."

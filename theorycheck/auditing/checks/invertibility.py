@@ -1,48 +1,34 @@
-"""Assumption 3: has z kept all of x, and above all its power to predict t?
+"""Assumption 3: has z kept all of x?
 
 Failing to recover x may be the decoder's fault. So the check fails only with a further sign: z has
-collapsed, has too few dimensions, or has clearly lost power to predict the treatment.
+collapsed, has too few dimensions, or has lost power to predict the treatment.
 """
 
 from math import nan
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from theorycheck.auditing.checks.finding import Finding, subsample_note
-from theorycheck.causal.learners.inputs import Inputs
-from theorycheck.causal.learners.model import Regression
+from theorycheck.auditing.checks.sufficiency import Power
 from theorycheck.causal.learners.ridge import wide_ridge
-from theorycheck.causal.treatments import MAX_LEVELS, Treatments
-from theorycheck.core.arrays import FloatArray
+from theorycheck.causal.treatments import MAX_LEVELS
+from theorycheck.core.arrays import FloatArray, IntArray
 from theorycheck.core.components import Components, whitened
 from theorycheck.core.results import Check, Status
 from theorycheck.core.scaling import normal_scores, standardised
-from theorycheck.covariates import CovariateCoding, as_table
 
 MAX_LOST = 0.5
-_CLEAR_LOSS_OF_POWER = 0.2
-_ROWS = 2000
 _WAVES = 200
 
 
-class _Power(NamedTuple):
-    """Held-out R² of the treatment from x and from z, and their difference's standard error."""
-
-    of_x: float
-    of_z: float
-    error: float
-
-    @property
-    def lost(self) -> float:
-        return float(np.clip(1 - self.of_z / self.of_x, 0, 1)) if self.of_x > 2 * self.error else 0
-
-    @property
-    def is_clearly_lost(self) -> bool:
-        return self.of_x - self.of_z - 2 * self.error > _CLEAR_LOSS_OF_POWER * max(self.of_x, 0.05)
-
-
-def check_invertible(x: Any, z: FloatArray, t: Treatments, rng: np.random.Generator) -> Finding:
+def check_invertible(
+    x: FloatArray | None,
+    z: FloatArray,
+    rows: IntArray,
+    power: Power | None,
+    rng: np.random.Generator,
+) -> Finding:
+    """The decoder uses these `rows`."""
     components = Components.fit(z)
     figures = {"rank": float(components.rank), "effective_rank": components.effective_rank}
     shape = (
@@ -55,51 +41,41 @@ def check_invertible(x: Any, z: FloatArray, t: Treatments, rng: np.random.Genera
             "nothing. Lower the penalties and train again."
         )
         return Finding(Check("invertible", "fails", 1.0, MAX_LOST, reason), figures)
-    if x is None:
+    if x is None or power is None:
         reason = f"{shape} Give the covariates as well, to measure what z has lost of them."
         return Finding(Check("invertible", "undetermined", nan, nan, reason), figures)
 
-    rows = rng.permutation(len(z))[:_ROWS]
-    x = as_table(x).iloc[rows]
-    features = CovariateCoding.fit(x).transform(x)
+    features = x[rows]
     lost, worst = _lost_shares(features, z[rows], rng)
-    power = _power(features, z[rows], t.take(rows))
     status, advice = _verdict(worst, power, components.rank, _continuous_rank(features))
     reason = (
         f"{shape} A decoder misses {lost:.0%} of the variance of x, and {worst:.0%} in the worst "
-        f"direction. The treatment's R² is {power.of_x:.2f} from x and {power.of_z:.2f} from z. "
-        f"{advice}{subsample_note('The decoder', len(rows), len(z))}"
+        f"direction. {advice}{subsample_note('The decoder', len(rows), len(z))}"
     )
-    figures |= {
-        "covariates_lost": lost,
-        "worst_direction_lost": worst,
-        "treatment_r2_from_x": power.of_x,
-        "treatment_r2_from_z": power.of_z,
-        "treatment_power_lost": power.lost,
-    }
+    figures |= {"covariates_lost": lost, "worst_direction_lost": worst}
     return Finding(Check("invertible", status, worst, MAX_LOST, reason), figures)
 
 
-def _verdict(worst: float, power: _Power, z_rank: int, x_rank: int) -> tuple[Status, str]:
-    if worst < MAX_LOST and z_rank >= x_rank and not power.is_clearly_lost:
-        return "not_rejected", (
-            "No loss was established. Treat the bounds as conditional on what the decoder misses "
-            "being its own fault."
+def _verdict(worst: float, power: Power, z_rank: int, x_rank: int) -> tuple[Status, str]:
+    if worst < MAX_LOST and z_rank >= x_rank and not power.is_lost:
+        return (
+            "not_rejected",
+            "No loss was established. What the decoder misses may be its own fault.",
         )
-    if worst >= MAX_LOST and power.is_clearly_lost:
+    if worst >= MAX_LOST and power.is_lost:
         return "fails", (
-            f"z has lost {power.lost:.0%} of the power to predict the treatment, so it looks more "
+            "z has lost power to predict the treatment, so it looks more "
             "balanced than the data are. If what it dropped affects the outcome, the model is "
             "confounded: compare it with one trained without a balance penalty."
         )
     if worst >= MAX_LOST and z_rank < x_rank:
         return "fails", (
-            f"x has {x_rank} continuous dimensions, which z cannot hold. Divergences measured on z "
-            "then bound nothing: use the clipped-weight interval, or widen z."
+            f"x has {x_rank} continuous dimensions, which z cannot hold. The bounds need less: "
+            "see whether z is sufficient."
         )
     return "undetermined", (
         "Either z has lost part of x or the decoder is too weak to find it. Audit more rows, and "
-        "prefer the clipped-weight interval, which needs no inverse."
+        "prefer the certificate, which needs no inverse."
     )
 
 
@@ -124,14 +100,3 @@ def _lost_shares(x: FloatArray, z: FloatArray, rng: np.random.Generator) -> tupl
     lost = np.average((errors**2).mean(axis=0), weights=components.variances)
     worst = np.linalg.eigvalsh(errors.T @ errors)[-1] / len(x)
     return min(float(lost), 1.0), min(float(worst), 1.0)
-
-
-def _power(x: FloatArray, z: FloatArray, t: Treatments) -> _Power:
-    targets = standardised(t.targets)
-    explained = []
-    for source in (x, Components.fit(z).with_faint(z)):
-        table = Inputs.fit(source, targets)[1]
-        predictions = np.column_stack([Regression.fit(table, each)[1] for each in targets.T])
-        explained.append((targets**2 - (targets - predictions) ** 2).mean(axis=1))
-    error = np.std(explained[0] - explained[1]) / len(x) ** 0.5
-    return _Power(max(explained[0].mean(), 0.0), max(explained[1].mean(), 0.0), float(error))

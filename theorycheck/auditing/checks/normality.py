@@ -35,7 +35,7 @@ def check_gaussian(z: FloatArray, t: Treatments, rng: np.random.Generator) -> Fi
     p_value = min(1.0, len(p_values) * p_values[worst])
     reason = (
         f"t and {worst} are not jointly Gaussian. Use no figure that assumes a Gaussian law; the "
-        "lower bound on TV and the clipped-weight interval assume none."
+        "lower bound on TV and the certificate assume none."
         if p_value <= LEVEL
         else "No projection departs from a Gaussian law, which does not prove one. Treat the "
         "bounds' values as conditional on it."

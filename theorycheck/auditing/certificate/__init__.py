@@ -1,0 +1,1 @@
+"""An upper confidence limit on the counterfactual error, from held-out rows alone."""

@@ -1,0 +1,110 @@
+"""Choosing and testing the weights, and the region that they define. No outcome is seen here."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from theorycheck.auditing.certificate.assignment import Fitted, Known, Rows
+from theorycheck.auditing.certificate.leftovers import Leftover, find_leftover
+from theorycheck.auditing.certificate.weights import Fold, Rounding, Weights
+from theorycheck.causal.learners.inputs import Inputs
+from theorycheck.causal.propensity.weights import WEIGHT_CLIP
+from theorycheck.causal.treatments import Treatments, type_labels
+from theorycheck.causal.units import Units
+from theorycheck.core.arrays import BoolArray, as_floats, as_matrix, common_rows, same_index
+from theorycheck.core.confidence import LEVEL
+from theorycheck.core.threads import one_thread
+from theorycheck.covariates import as_table, level_codes
+
+_FOLDS = 3
+# A propensity that the user knows is doubted only on overwhelming evidence.
+_LEVEL_IF_FITTED, _LEVEL_IF_KNOWN = LEVEL / 2, LEVEL / 100
+
+
+def as_covariates(x: Any) -> Any:
+    """In images or sequences, each value is a covariate."""
+    return as_floats(x, "x").reshape(len(x), -1) if np.ndim(x) > 2 else x
+
+
+def _indexable(x: Any) -> Any:
+    return x if hasattr(x, "shape") else np.asarray(x)
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """The pairs of unit and treatment to which every fold's model gives a weight of at most 5."""
+
+    inputs: Inputs
+    rounding: Rounding
+    weights: Weights
+    model: str
+    p_value: float
+    is_trusted: bool
+
+    @classmethod
+    def fit(
+        cls, x: Any, t: Treatments, units: Units, known: Known | None, rng: np.random.Generator
+    ) -> Self:
+        inputs, table = Inputs.fit(as_covariates(x), t.targets, units)
+        rows, rounding = Rows(_indexable(x), table), Rounding.fit(t)
+        rounded, independent = rounding.of(t), units.first_rows
+
+        def search(weights: Weights, thorough: bool = False) -> Leftover:
+            return find_leftover(table[independent], weights.residuals[independent], rng, thorough)
+
+        if known is not None:
+            weights = Weights([Fold(known, rng.permutation(len(t)))], rows, rounded)
+            p_value = search(weights).p_value
+            model = "the given propensity"
+            return cls(inputs, rounding, weights, model, p_value, p_value > _LEVEL_IF_KNOWN)
+
+        # Where the treatment belongs to the unit, its further rows would only be overfitted.
+        distinct = units.without_echoes(t.columns)
+        splits = [(np.intersect1d(seen, distinct), rest) for seen, rest in units.folds(rng, _FOLDS)]
+        folds = [Fold(Fitted.plain(rows.take(seen), t.take(seen)), rest) for seen, rest in splits]
+        weights, model = Weights(folds, rows, rounded), "a regression model of the treatment"
+        p_value, columns = search(weights)
+        if p_value <= LEVEL:
+            missed, seed = weights.residuals, int(rng.integers(2**31))
+            folds = [
+                Fold(
+                    Fitted.with_trees(rows.take(seen), t.take(seen), missed[seen], columns, seed),
+                    rest,
+                )
+                for seen, rest in splits
+            ]
+            rival = Weights(folds, rows, rounded)
+            if rival.likelihood > weights.likelihood:
+                weights, model = rival, "a model of the treatment with randomised trees"
+            p_value = search(weights, thorough=True).p_value
+        return cls(inputs, rounding, weights, model, p_value, p_value > _LEVEL_IF_FITTED)
+
+    @one_thread
+    def covers(self, x: Any, t: Any, treatment_type: Any = None) -> BoolArray:
+        same_index(x=x, t=t, treatment_type=treatment_type)
+        table, is_familiar = self.inputs.of(as_covariates(x))
+        treatments = self._treatments(t, treatment_type, len(table))
+        rows, order = Rows(_indexable(x), table), np.arange(len(table))
+        weights = self.weights.at(rows, self.rounding.of(treatments), [order])
+        return (
+            (weights[0] <= WEIGHT_CLIP).all(axis=0)
+            & is_familiar
+            & self.rounding.has_seen(treatments)
+        )
+
+    def _treatments(self, t: Any, treatment_type: Any, rows: int) -> Treatments:
+        seen = self.weights.t
+        if hasattr(t, "columns") and set(seen.names) <= set(map(str, t.columns)):
+            t = as_table(t, "t")[seen.names]
+        doses = as_matrix(np.full(rows, t) if np.ndim(t) == 0 else t, "t")
+        if doses.shape[1] != len(seen.names):
+            raise ValueError(f"t must have {len(seen.names)} columns, not {doses.shape[1]}")
+        if (treatment_type is None) != (seen.types == [""]):
+            raise ValueError("give treatment_type here if, and only if, it was given to certify")
+        codes = np.zeros(1, np.intp)
+        if treatment_type is not None:
+            codes = level_codes(type_labels(treatment_type), seen.types)
+        codes = codes.repeat(rows) if len(codes) == 1 else codes
+        common_rows(1, x=range(rows), t=doses, treatment_type=codes)
+        return Treatments(doses, codes, seen.names, seen.types)

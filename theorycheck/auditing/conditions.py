@@ -1,0 +1,69 @@
+"""The checks of an encoder, and whether they leave the bounds standing on z, on x or on neither."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from theorycheck.auditing.checks.correlations import CanonicalLaws, check_eigenvalue_condition
+from theorycheck.auditing.checks.finding import Finding
+from theorycheck.auditing.checks.independence import check_independence
+from theorycheck.auditing.checks.invertibility import check_invertible
+from theorycheck.auditing.checks.normality import check_gaussian
+from theorycheck.auditing.checks.sufficiency import check_sufficient, predictive_power
+from theorycheck.auditing.standing import Basis, confronted
+from theorycheck.causal.treatments import Treatments
+from theorycheck.causal.witness import Witness
+from theorycheck.core.arrays import FloatArray
+from theorycheck.core.confidence import CONFIDENCE
+
+_ROWS_FOR_REGRESSIONS = 2000
+
+
+class Conditions(NamedTuple):
+    findings: list[Finding]
+    basis: Basis
+    laws_of_x: CanonicalLaws | None
+
+
+def check_encoder(
+    z: FloatArray,
+    x: FloatArray | None,
+    t: Treatments,
+    is_random: bool | None,
+    rng: np.random.Generator,
+) -> Conditions:
+    """For independent rows. x holds the covariates' features, if they are known."""
+    streams = iter(rng.spawn(7))
+    laws = None if t.is_typed else CanonicalLaws.fit(z, t.doses, next(streams))
+    independence = check_independence(z, t, next(streams))
+    gaussian = check_gaussian(z, t, next(streams))
+    tv = independence.figures["tv_lower_bound"]
+    gaussian = gaussian._replace(check=confronted(gaussian.check, laws, tv))
+    rows = next(streams).permutation(len(z))[:_ROWS_FOR_REGRESSIONS]
+    power = None if x is None else predictive_power(x[rows], z[rows], t.take(rows))
+    invertible = check_invertible(x, z, rows, power, next(streams))
+    sufficient = check_sufficient(power, invertible.check, gaussian.check, is_random)
+    findings = [gaussian, check_eigenvalue_condition(laws), invertible, sufficient, independence]
+
+    on_z = Basis("z", laws, _failed(findings) | ({"gaussian"} if t.is_typed else set()))
+    if x is None or t.is_typed:
+        return Conditions(findings, on_z, None)
+    laws_of_x = CanonicalLaws.fit(x, t.doses, next(streams))
+    if not on_z.is_usable and _is_gaussian(x, t, laws_of_x, tv, next(streams)):
+        on_x = Basis("x", laws_of_x, _failed([check_eigenvalue_condition(laws_of_x)]))
+        return Conditions(findings, on_x, laws_of_x)
+    return Conditions(findings, on_z, laws_of_x if on_z.is_usable else None)
+
+
+def _failed(findings: list[Finding]) -> set[str]:
+    return {finding.check.name for finding in findings if finding.check.status == "fails"}
+
+
+def _is_gaussian(
+    x: FloatArray, t: Treatments, laws: CanonicalLaws, tv_of_z: float, rng: np.random.Generator
+) -> bool:
+    """As the check `gaussian` has it for z. No encoder can raise TV, so that of z counts too."""
+    check = confronted(check_gaussian(x, t, rng).check, laws, tv_of_z)
+    if check.status == "not_rejected":
+        check = confronted(check, laws, Witness.train(x, t, rng).tv_lower_bound(CONFIDENCE))
+    return check.status == "not_rejected"

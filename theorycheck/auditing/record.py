@@ -1,0 +1,145 @@
+"""The record of an audit: a labelled Dataset that holds all that its page shows."""
+
+import json
+from math import nan
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from theorycheck.auditing.certificate.result import GAMMAS, Certificate
+from theorycheck.causal.support import Overlap
+from theorycheck.core.cubes import FORMAT_VERSION, versions
+
+IGNORABILITY = (
+    "Ignorability cannot be tested: no data can show that the covariates hold every confounder, "
+    "and every causal reading of these results assumes that they do."
+)
+FIGURES = {
+    "gaussian_p_value": "p-value of the Henze–Zirkler tests, corrected for their number",
+    "eigenvalue_sum": "the sum in Theorem 1's condition, which is twice CS",
+    "eigenvalue_sum_lower": "lower 95% limit of that sum",
+    "eigenvalue_sum_upper": "upper 95% limit of that sum",
+    "canonical_correlation": "strongest canonical correlation, corrected for bias",
+    "rank": "numerical rank of z",
+    "effective_rank": "effective rank of z",
+    "covariates_lost": "share of the variance of x that a decoder misses",
+    "worst_direction_lost": "the same, in the worst direction of x",
+    "treatment_r2_from_x": "held-out R² of the treatment from x",
+    "treatment_r2_from_z": "held-out R² of the treatment from z",
+    "treatment_power_lost": "share of that power of x which z has lost",
+    "sufficiency_p_value": "p-value of the test that x knows no more of the treatment than z",
+    "encoder_is_random": "1 if two calls of the encoder on the same rows gave different z",
+    "largest_loss": "largest squared error",
+    "share_beyond_cap": "share of squared errors beyond the cap",
+    "factual_error": "mean capped squared error",
+    "uncapped_factual_error": "mean squared error",
+    "unsupported_share": "share of rows that another row's treatment takes out of the support",
+    "effective_sample_size": "effective sample size of the weights",
+    "largest_weight": "largest weight",
+    "weight_tail_index": "tail index of the weights; their variance is infinite from 0.5",
+    "imbalance_before": "largest correlation of covariates and treatment before weighting",
+    "imbalance_after": "the same after weighting",
+    "balance_p_value": "p-value of the test of the weights",
+    "independence_p_value": "p-value of the permutation tests, corrected for their number",
+    "tv_lower_bound": "lower 95% confidence bound on TV",
+}
+_CERTIFIED = {
+    "status": "conditional or undetermined",
+    "sentence": "the certificate in words",
+    "details": "what goes with that sentence, one paragraph to a line",
+    "share": "share of all pairs that the region holds",
+    "factual_error": "mean capped squared error at the treatments received",
+    "estimate": "counterfactual error on the region",
+    "upper": "its upper confidence limit",
+    "overall_upper": "the limit on all pairs, counting the cap outside the region",
+    "pehe_upper": "limit on PEHE, for a treatment with two values",
+}
+SUPPORT_EDGES, WEIGHT_EDGES = np.linspace(0, 100, 21), np.geomspace(0.01, 1000, 41)
+_COVARIATES_KEPT = 12
+
+
+def _variable(value: Any, long_name: str, dim: str | None = None) -> tuple[Any, ...]:
+    return dim or (), nan if value is None else value, {"long_name": long_name}
+
+
+def audit_record(
+    written: dict[str, Any], certificate: Certificate | None, overlap: Overlap
+) -> xr.Dataset:
+    """From an audit's plain values, with the same variables for every audit."""
+
+    def along(dim: str, field: str, long_name: str) -> tuple[Any, ...]:
+        return _variable([each[field] for each in written[f"{dim}s"].values()], long_name, dim)
+
+    interval = written["counterfactual_error"]
+    variables = {
+        "status": along("check", "status", "verdict"),
+        "value": along("check", "value", "the check's figure"),
+        "threshold": along("check", "threshold", "what the figure was held to"),
+        "reason": along("check", "reason", "what was found, and what to do next"),
+        "standing": along("bound", "standing", "conditional, inapplicable or vacuous"),
+        "standing_reason": along("bound", "reason", "why the bound stands so"),
+        "measured_on": along("bound", "measured_on", "whether its divergence is that of z or x"),
+        "gap_bound": along("bound", "value", "bound on the gap, in units of the cap"),
+        "gap_bound_upper": along("bound", "upper", "upper 95% limit of that bound"),
+        "bound_title": along("bound", "title", "the bound's name in words"),
+        "bound_formula": along("bound", "formula", "its formula"),
+        "loss_cap": _variable(written["loss_cap"], "cap on the squared error"),
+        "counterfactual_error_status": _variable(interval["status"], "estimated or undetermined"),
+        "counterfactual_error_lower": _variable(interval["lower"], "lower limit, on all pairs"),
+        "counterfactual_error_upper": _variable(interval["upper"], "upper limit, on all pairs"),
+        "counterfactual_error_reason": _variable(interval["reason"], "what those limits assume"),
+    } | {name: _variable(written["figures"].get(name), text) for name, text in FIGURES.items()}
+    own = xr.Dataset(
+        variables, {"check": list(written["checks"]), "bound": list(written["bounds"])}
+    )
+    return xr.Dataset(
+        {**own, **certificate_record(certificate), **overlap_record(overlap)}
+    ).assign_attrs(
+        format_version=FORMAT_VERSION,
+        ignorability=IGNORABILITY,
+        settings=json.dumps(written["settings"]),
+        versions=json.dumps(versions()),
+    )
+
+
+def certificate_record(certificate: Certificate | None) -> xr.Dataset:
+    """Each name begins with `certificate_`. Without a certificate the status is empty."""
+    empty = {"status": "", "sentence": "", "details": [], "upper_if": dict.fromkeys(GAMMAS, nan)}
+    plain: dict[str, Any] = empty if certificate is None else certificate.to_json()
+    plain["details"] = "\n".join(plain["details"])
+    variables = {name: _variable(plain.get(name), text) for name, text in _CERTIFIED.items()}
+    meaning = "the limit if the weights are wrong by the factor gamma"
+    variables["upper_if"] = _variable(list(plain["upper_if"].values()), meaning, "gamma")
+    named = {f"certificate_{name}": variable for name, variable in variables.items()}
+    return xr.Dataset(named, {"gamma": list(GAMMAS)})
+
+
+def overlap_record(overlap: Overlap) -> xr.Dataset:
+    """Counts and correlations. It holds no row."""
+    before, after = overlap.balance.before, overlap.balance.after
+    sizes = {name: (size, after.by_covariate[name]) for name, size in before.by_covariate.items()}
+    names = sorted(sizes, key=lambda name: -max(sizes[name]))[:_COVARIATES_KEPT]
+    names += [""] * (_COVARIATES_KEPT - len(names))
+    unweighted, weighted = np.transpose([sizes.get(name, (nan, nan)) for name in names])
+    support = np.histogram(100 * overlap.weighting.supported_others, SUPPORT_EDGES)[0]
+    weights = np.histogram(overlap.weights.clip(*WEIGHT_EDGES[[0, -1]]), WEIGHT_EDGES)[0]
+    figures = {
+        "unsupported_share": overlap.unsupported_share,
+        "effective_sample_size": overlap.effective_sample_size,
+        "imbalance_before": before.largest,
+        "imbalance_after": after.largest,
+    }
+    return xr.Dataset(
+        {
+            **{name: _variable(value, FIGURES[name]) for name, value in figures.items()},
+            "overlap_status": _variable(overlap.check.status, "the verdict on overlap"),
+            "units": _variable(overlap.units.count, "independent units among the rows"),
+            "support_counts": _variable(support, "rows by treatments supported", "support_bin"),
+            "weight_counts": _variable(weights, "rows by their weight", "weight_bin"),
+            "balance": _variable(str(overlap.balance), "the balance test in words"),
+            "covariate": _variable(names, "the most imbalanced covariates", "place"),
+            "covariate_before": _variable(unweighted, "its imbalance before weighting", "place"),
+            "covariate_after": _variable(weighted, "its imbalance after weighting", "place"),
+        }
+    )

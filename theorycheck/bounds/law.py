@@ -1,0 +1,92 @@
+"""What a bound is computed from: a joint law p, the product q of its marginals, and a loss."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from theorycheck.core.arrays import FloatArray
+
+
+class Cells(NamedTuple):
+    """The probabilities, under p and under q, of some sets that divide up all pairs (x, t)."""
+
+    p: FloatArray
+    q: FloatArray
+
+    @classmethod
+    def from_draws(cls, weights: FloatArray) -> Self:
+        """One cell for each draw, from as many of p as of q, with its weight w = q/p.
+
+        Each draw counts for both laws. So neither mass is ever large, however wild the weights.
+        """
+        p = 1 / (1 + weights)
+        return cls(p / p.sum(), (1 - p) / (1 - p).sum())
+
+    @classmethod
+    def gaussian(cls, correlation: float) -> Self:
+        """For a Gaussian law with one canonical pair. The masses are exact."""
+        from scipy.special import erfc
+
+        def along(variance: float) -> FloatArray:
+            steps = np.linspace(0, 6, 100)
+            edges = np.append(np.union1d(steps, steps * variance**0.5), np.inf)
+            return -np.diff(erfc(edges / np.sqrt([[2 * variance], [2.0]])))
+
+        # The sum and the difference of the pair are independent under both laws.
+        (p_sum, q_sum), (p_gap, q_gap) = along(1 + correlation), along(1 - correlation)
+        return cls(np.outer(p_sum, p_gap).ravel(), np.outer(q_sum, q_gap).ravel())
+
+    def merged(self) -> Self:
+        """A few hundred cells, in order of rising weight. None holds weights on both sides of 1."""
+        log_weights = np.log(self.q + 1e-300) - np.log(self.p + 1e-300)
+        levels = np.floor(20 * np.arcsinh(100 * log_weights)).astype(int)
+        p, q = (np.bincount(levels - levels.min(), masses).astype(float) for masses in self)
+        return type(self)(p[p + q > 0], q[p + q > 0])
+
+
+@dataclass(frozen=True, eq=False)
+class LossLaw:
+    """The `law` that a bound gets. Whatever it lacks, such as `tv` or `kl`, `dependence` gives.
+
+    Attributes:
+        dependence: Any law that offers divergences.
+        loss_cap: C.
+        known: What is known of the loss: `losses`, their `masses` under p, and their
+            `product_masses` under q.
+    """
+
+    dependence: Any
+    loss_cap: float
+    known: dict[str, FloatArray]
+
+    @classmethod
+    def on_cells(cls, dependence: Any, loss_cap: float, cells: Cells, losses: FloatArray) -> Self:
+        known = {"masses": cells.p, "product_masses": cells.q, "losses": losses}
+        return cls(dependence, loss_cap, known)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in self.known:
+            return self.known[name]
+        if name in _OF_THE_LOSS and not hasattr(self.dependence, name):
+            raise ValueError(f"this needs the model's {name.replace('_', ' ')}, unknown here")
+        return getattr(self.dependence, name)
+
+    @cached_property
+    def factual_error(self) -> float:
+        return float(self.masses @ self.losses)
+
+    @cached_property
+    def loss_variance(self) -> float:
+        """Under p."""
+        return float(self.masses @ (self.losses - self.factual_error) ** 2)
+
+    @property
+    def gap(self) -> float:
+        return float(self.product_masses @ self.losses) - self.factual_error
+
+
+_OF_THE_LOSS = ("losses", "masses", "product_masses")
