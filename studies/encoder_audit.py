@@ -1,4 +1,4 @@
-"""Does Theorem 1 apply to trained encoders, and does more balance mean less error?"""
+"""Which number best ranks trained models by their true counterfactual error?"""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 import theorycheck as tc
 from studies.pages import encoder_audit as page
+from studies.pages.encoder_ranking import ranking
 from theorycheck.core.arrays import FloatArray
 from theorycheck.sweep import Study, along
 
@@ -19,6 +20,7 @@ def measure(
     rows: int,
     audited_rows: int,
     draws: int,
+    loss_cap: float,
     paper_steps: int,
     paper_learning_rate: float,
     rng: Generator,
@@ -47,16 +49,24 @@ def measure(
         return model.predict(table(x, t))
 
     x, t, y = law.sample(audited_rows, rng)
-    (audit,) = model.audit(table(x, t), y, seed=seed).members
-    assert audit.loss_cap is not None
-    errors = tc.scenarios.true_errors(law, predict, audit.loss_cap, draws, rng)
+    (audit,) = model.audit(table(x, t), y, loss_cap, seed).members
+    errors = tc.scenarios.draw_errors(law, predict, draws, rng).errors(loss_cap)
+    factual, eigenvalue_sum = audit.figures["factual_error"], audit.figures["eigenvalue_sum"]
+    assert audit.certificate is not None
+    scores = {
+        "CS bound": factual + tc.bounds.cs_paper_bound(eigenvalue_sum / 2, loss_cap),
+        "Kernel penalty": tc.cs_dependence(model.encode(table(x, t)), table(x, t)[:, -1]).value,
+        "Factual error": factual,
+        "Certificate": audit.certificate.upper,
+    }
     mise, _ = tc.scenarios.true_mise(law, predict, draws // 20, rng)
     return {
         "root_mise": mise**0.5,
-        "loss_cap": audit.loss_cap,
+        "score": along("criterion", scores),
+        "loss_cap": loss_cap,
         "counterfactual_error": errors.counterfactual_error,
-        "gap": (errors.counterfactual_error - errors.factual_error) / audit.loss_cap,
-        "gap_standard_error": errors.gap_standard_error / audit.loss_cap,
+        "gap": (errors.counterfactual_error - errors.factual_error) / loss_cap,
+        "gap_standard_error": errors.gap_standard_error / loss_cap,
         "verdict": along("check", {name: check.status for name, check in audit.checks.items()}),
         "standing": along("bound", {name: bound.standing for name, bound in audit.bounds.items()}),
         "gap_bound": along("bound", {name: bound.upper for name, bound in audit.bounds.items()}),
@@ -64,7 +74,7 @@ def measure(
         "interval_upper": audit.interval.upper,
         "dose_r2": audit.figures.get("treatment_r2_from_z", np.nan),
         "tv_lower_bound": audit.figures["tv_lower_bound"],
-        "eigenvalue_sum": audit.figures.get("eigenvalue_sum", np.nan),
+        "eigenvalue_sum": eigenvalue_sum,
     }
 
 
@@ -72,24 +82,25 @@ study = Study(
     "encoder_audit",
     axes={
         "scenario": ["confounders", "dose_only"],
-        "confounding": [0.0, 0.9, 0.998],
+        "confounding": [0.6, 0.9],
         "form": ["default", "paper"],
         "cs_weight": [0.0, 0.1, 1.0],
-        "seed": range(3),
+        "seed": range(4),
     },
     measure=measure,
-    sections=[page.theorem, page.balance, page.gaps],
+    sections=[ranking, page.balance, page.gaps, page.theorem],
     settings={
         "rows": 500,
-        "audited_rows": 400,
-        "draws": 2000,
-        "paper_steps": 150,
+        "audited_rows": 2000,
+        "draws": 10_000,
+        "loss_cap": 10.0,
+        "paper_steps": 1000,
         "paper_learning_rate": 0.001,
     },
-    quick={"confounding": [0.9, 0.998], "cs_weight": [0.0, 1.0], "seed": range(1)},
+    quick={"confounding": [0.9], "cs_weight": [0.0, 1.0], "seed": range(1), "paper_steps": 150},
     paired=["scenario", "form", "cs_weight"],
     variables=page.VARIABLES,
-    title="Does the theory apply to trained encoders?",
+    title="Which number ranks trained models by their true error?",
     introduction=page.INTRODUCTION,
     glossary=page.GLOSSARY,
 )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from studies.pages.common import DIVERGENCE_TERMS, ERROR_TERMS, PAPER, correlation_axis
 from theorycheck.report import (
     SEED_BAND,
     Chart,
@@ -16,6 +15,8 @@ from theorycheck.report import (
     listing,
     number,
 )
+from theorycheck.report.axes import correlation_axis
+from theorycheck.report.terms import DIVERGENCE_TERMS, ERROR_TERMS, PAPER
 from theorycheck.sweep import Variable, settings_of
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ INTRODUCTION = [
     "encoder meets several conditions. It motivates a penalty that balances the representation z, "
     "which means making z independent of the dose.",
     "Here IBEX is trained on simulated data, in this package's default form and in the paper's. "
-    "Each encoder is then audited on new rows, and the audit is set beside the true error. Five "
+    "Each model is then audited on new rows, and the audit is set beside the true error. Five "
     "covariates drive the dose. In one scenario they also drive the outcome, and are confounders; "
     "in the other they do not.",
 ]
@@ -47,7 +48,8 @@ VARIABLES = {
     "confounding": Variable("correlation of the covariates' index with the dose's normal score"),
     "cs_weight": Variable("weight of the CS penalty"),
     "root_mise": Variable("√MISE", "outcome units", _TRUE),
-    "loss_cap": Variable("C", _LOSS, "fixed by the audit"),
+    "loss_cap": Variable("C", _LOSS, "the same for every model"),
+    "score": Variable("each criterion by which models might be chosen", "mixed", _AUDITED),
     "counterfactual_error": Variable("capped loss at another unit's dose", _LOSS, _TRUE),
     "gap": Variable("counterfactual less factual error, over C", "1", _TRUE),
     "gap_standard_error": Variable("standard error of that gap", "1", _TRUE),
@@ -89,7 +91,8 @@ def theorem(cube: Dataset) -> Section:
             f"{title}, and it gives a bound below C for {int((standing == 'conditional').sum())}. "
             f"Its checks fail as follows: {reasons}.",
             f"The eigenvalue condition holds for {int(met.sum())} encoders{where}. It asks for "
-            "strong dependence between z and the dose, which the penalty is there to remove.",
+            "a correlation of 0.995 between z and the dose, so at any weaker confounding it fails "
+            "by design, whatever the encoder.",
         ],
         charts=[Chart("condition", title, _panels(cube, draw), SEED_BAND, share_y=True)],
         tables=[
@@ -158,17 +161,23 @@ def gaps(cube: Dataset) -> Section:
     usable = cube.standing == "conditional"
     exceeded = abs(cube.gap) - 2 * cube.gap_standard_error > cube.gap_bound
     beyond = usable & exceeded
-    misled = exceeded.sel(bound="total_variation") & ~usable.any("bound")
     given = cube.interval_upper.notnull()
     error = cube.counterfactual_error
     covered = (cube.interval_lower <= error) & (error <= cube.interval_upper)
     width = ((cube.interval_upper - cube.interval_lower) / cube.loss_cap).median()
-    title = f"The true gap exceeds an inapplicable bound for {int(misled.sum())} encoders"
+    title = (
+        f"The audit lets some bound stand for {int(usable.any('bound').sum())} of {_runs(cube)} "
+        f"encoders, and the true gap exceeds such a bound for {int(beyond.any('bound').sum())}"
+    )
 
     def draw(ax: Axes, runs: Dataset) -> None:
         for at, name in enumerate(map(str, runs.scenario.values)):
             own = runs.sel(scenario=name)
-            bound = own.gap_bound.sel(bound="total_variation").transpose(*own.gap.dims)
+            bound = (
+                own.gap_bound.where(usable.sel(scenario=name, form=own.form))
+                .min("bound")
+                .transpose(*own.gap.dims)
+            )
             ax.plot(
                 bound.values.ravel(),
                 own.gap.values.ravel(),
@@ -177,7 +186,7 @@ def gaps(cube: Dataset) -> Section:
                 label=SCENARIOS[name],
             )
         ax.plot([0, 1], [0, 1], ":", color="0.4", label="Gap equals bound")
-        ax.set(xlabel="TV bound under a Gaussian model / C", ylabel="true gap / C")
+        ax.set(xlabel="tightest bound that stands / C", ylabel="true gap / C")
 
     panels = [
         Panel(f"{form} form".capitalize(), partial(draw, runs=cube.sel(form=form)))
@@ -186,11 +195,8 @@ def gaps(cube: Dataset) -> Section:
     return Section(
         "The audit beside the true gap",
         findings=[
-            f"The audit lets some bound stand for {int(usable.any('bound').sum())} of "
-            f"{_runs(cube)} encoders, and the true gap exceeds such a bound for "
-            f"{int(beyond.any('bound').sum())}. Among the others, the total variation bound would "
-            f"have been broken {int(misled.sum())} times had its failed conditions been ignored.",
-            f"The clipped-weight interval is given for {int(given.sum())} encoders, and holds the "
+            f"{title}.",
+            f"The interval on all pairs is given for {int(given.sum())} encoders, and holds the "
             f"true counterfactual error for {int(covered.sum())}. Its median width is "
             f"{number(width, 2)}·C.",
         ],
@@ -199,7 +205,7 @@ def gaps(cube: Dataset) -> Section:
                 "gaps",
                 title,
                 panels,
-                "One point per encoder, at the bound's upper 95% limit.",
+                "One point for each encoder with such a bound, at its upper 95% limit.",
                 True,
             )
         ],
@@ -251,8 +257,8 @@ def _method(cube: Dataset) -> list[str]:
         f"Each encoder is trained on {settings['rows']:,} rows and audited on "
         f"{settings['audited_rows']:,} new ones. The default form is one member of the default "
         "ensemble, with its CS weight fixed and the rest chosen on held-out rows. The paper form "
-        "has the architecture and bottleneck of Table 6, and Eq. 26 on unwhitened z. To save time "
-        f"it trains for {settings['paper_steps']:,} steps at a rate of "
-        f"{settings['paper_learning_rate']:g}, not 3,000 epochs at 0.0001, so the two forms' "
-        "errors are not a fair contest.",
+        "has the architecture and bottleneck of Table 6, and Eq. 26 on unwhitened z. "
+        f"It trains for {settings['paper_steps']:,} steps at a rate of "
+        f"{settings['paper_learning_rate']:g}. The paper's 3,000 epochs at 0.0001 would be 6,000 "
+        "steps on 500 rows.",
     ]

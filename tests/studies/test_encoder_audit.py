@@ -4,6 +4,7 @@ import pytest
 
 from studies.encoder_audit import study
 from studies.pages.encoder_audit import balance, gaps, theorem
+from studies.pages.encoder_ranking import ranking
 
 SMALL = {
     "scenario": ["confounders"],
@@ -34,3 +35,11 @@ def test_the_findings_follow_the_cube(cube):
     granted = cube.assign(standing=cube.standing.where(False, "conditional"), gap=cube.gap * 0 + 9)
     assert "survive the audit for 4 of 4" in theorem(granted).findings[0]
     assert "exceeds such a bound for 4" in gaps(granted).findings[0]
+
+
+def test_a_criterion_that_follows_the_true_error_ranks_first(cube):
+    error = cube.counterfactual_error
+    rigged = cube.assign(score=error.where(cube.criterion == "Kernel penalty", -error))
+    order, choice = ranking(rigged).findings
+    assert "is 1.00 for the kernel penalty, -1.00 for" in order
+    assert "in per cent, 0 for the kernel penalty" in choice

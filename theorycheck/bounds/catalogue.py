@@ -1,6 +1,5 @@
 """Each bound as one object, which the main job, the audit and every report take as it is."""
 
-import inspect
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
@@ -72,7 +71,7 @@ _OWN = "#882255"  # a wine red that no built-in bound has
 
 
 def as_bounds(given: Mapping[str, Any] | None, beside: Collection[str]) -> dict[str, Bound]:
-    """A user's bounds by name. The first line of a function's docstring is its formula."""
+    """A user's bounds by name."""
     if not isinstance(given, Mapping | None):
         raise ValueError('bounds must be a dict from names to functions, such as {"mine": mine}')
     bounds = {}
@@ -82,10 +81,8 @@ def as_bounds(given: Mapping[str, Any] | None, beside: Collection[str]) -> dict[
         if isinstance(bound, Bound):
             bounds[name] = replace(bound, name=name)
         else:
-            words = inspect.isfunction(bound) and inspect.getdoc(bound)
-            formula = (words or "").partition("\n")[0].removesuffix(".")
             style = Style(_OWN, ("-", "--", ":", "-.")[at % 4], "*hH8<>"[at % 6])
-            bounds[name] = Bound(name, bound, formula=formula, style=style)
+            bounds[name] = Bound(name, bound, style=style)
     return bounds
 
 

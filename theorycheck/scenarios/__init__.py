@@ -1,22 +1,24 @@
 """Data generators that know their own truth."""
 
+from theorycheck.scenarios.custom import Custom
 from theorycheck.scenarios.drivers import DoseDrivers
-from theorycheck.scenarios.errors import TrueErrors, true_errors, true_mise
-from theorycheck.scenarios.interface import Divergences, Predictor, Scenario
-from theorycheck.scenarios.linear import LinearGaussian
+from theorycheck.scenarios.errors import Draws, TrueErrors, draw_errors, true_mise
+from theorycheck.scenarios.interface import Scenario
+from theorycheck.scenarios.linear import LinearGaussian, LossyEncoder
 from theorycheck.scenarios.nonlinear import Nonlinear, RealCovariates
 from theorycheck.scenarios.population import Population
 
 __all__ = [
-    "Divergences",
+    "Custom",
     "DoseDrivers",
+    "Draws",
     "LinearGaussian",
+    "LossyEncoder",
     "Nonlinear",
     "Population",
-    "Predictor",
     "RealCovariates",
     "Scenario",
     "TrueErrors",
-    "true_errors",
+    "draw_errors",
     "true_mise",
 ]

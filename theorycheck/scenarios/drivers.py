@@ -10,11 +10,13 @@ The dose is uniform on (0, 1) at any ρ, so the counterfactual error is the MISE
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
+from theorycheck.bounds import Cells
 from theorycheck.core.arrays import FloatArray
 from theorycheck.divergences.gaussian import JointGaussian
-from theorycheck.scenarios.interface import Divergences, Scenario
+from theorycheck.scenarios.interface import Scenario, as_confounding
+from theorycheck.scenarios.linear import gaussian_weights
 
 
 class DoseDrivers(Scenario):
@@ -24,7 +26,7 @@ class DoseDrivers(Scenario):
     dose_range = (0.0, 1.0)
 
     def __init__(self, confounding: float, *, confounders: bool) -> None:
-        super().__init__(confounding)
+        self.confounding = as_confounding(confounding)
         self.confounders = confounders
 
     def units(self, rows: int, rng: Generator) -> tuple[FloatArray, FloatArray]:
@@ -36,10 +38,17 @@ class DoseDrivers(Scenario):
         level = _scaled_sum(x[:, 5:8]) + self.confounders * _scaled_sum(x[:, :5])
         return level + np.sin(2 * np.pi * t) + x[:, 8] * (2 * t - 1)
 
-    def divergences(self) -> Divergences:
+    def weights(self, x: FloatArray, t: FloatArray) -> FloatArray:
+        return gaussian_weights(_scaled_sum(x[:, :5]), ndtri(t), self.confounding)
+
+    @property
+    def dependence(self) -> JointGaussian:
         """TV and KL hold in any coordinates. CS is that of (s, Φ⁻¹(t))."""
-        law = JointGaussian.from_correlations([self.confounding])
-        return Divergences(float(law.tv), float(law.kl), float(law.cs))
+        return JointGaussian.from_correlations([self.confounding])
+
+    @property
+    def cells(self) -> Cells:
+        return Cells.gaussian(self.confounding)
 
 
 def _scaled_sum(x: FloatArray) -> FloatArray:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from theorycheck.core.arrays import FloatArray
 from theorycheck.risk import dose_weights
-from theorycheck.scenarios.interface import Predictor, Scenario
+from theorycheck.scenarios.interface import Outcomes, Scenario
 
 
 class TrueErrors(NamedTuple):
@@ -21,27 +22,35 @@ class TrueErrors(NamedTuple):
     counterfactual_share_capped: float
 
 
-def true_errors(
-    scenario: Scenario, predict: Predictor, loss_cap: float, draws: int, rng: Generator
-) -> TrueErrors:
-    """Score each fresh unit at its own dose, and at the dose of an independent unit.
+class Draws(NamedTuple):
+    """Fresh units, each at its own dose and at that of an independent unit.
 
-    The two losses share the unit and the outcome's noise, which makes their difference precise.
+    `doses` and `squares` have a row for each of the two. They share the unit and the outcome's
+    noise, which makes their difference precise.
     """
+
+    x: FloatArray
+    doses: FloatArray
+    squares: FloatArray
+
+    def errors(self, loss_cap: float) -> TrueErrors:
+        factual, counterfactual = losses = np.minimum(self.squares, loss_cap)
+        spreads = np.std([factual, counterfactual, counterfactual - factual], axis=1, ddof=1)
+        capped = (self.squares > loss_cap).mean(axis=1)
+        return TrueErrors(*losses.mean(axis=1), *spreads / np.sqrt(len(self.x)), *capped)
+
+
+def draw_errors(scenario: Scenario, predict: Outcomes, draws: int, rng: Generator) -> Draws:
+    """The squared errors of a model on fresh draws. Their `errors(loss_cap)` gives the means."""
     x, own = scenario.units(draws, rng)
     _, other = scenario.units(draws, rng)
     noise = rng.normal(0, scenario.noise, draws)
-    squares = np.array(
-        [(scenario.response(x, t) + noise - predict(x, t)) ** 2 for t in (own, other)]
-    )
-    factual, counterfactual = losses = np.minimum(squares, loss_cap)
-    spreads = np.std([factual, counterfactual, counterfactual - factual], axis=1, ddof=1)
-    capped = (squares > loss_cap).mean(axis=1)
-    return TrueErrors(*losses.mean(axis=1), *spreads / np.sqrt(draws), *capped)
+    squares = [(scenario.response(x, t) + noise - predict(x, t)) ** 2 for t in (own, other)]
+    return Draws(x, np.array([own, other]), np.array(squares))
 
 
 def true_mise(
-    scenario: Scenario, predict: Predictor, units: int, rng: Generator
+    scenario: Scenario, predict: Outcomes, units: int, rng: Generator
 ) -> tuple[float, float]:
     """Uncapped squared error against μ, averaged over the dose range, and its standard error."""
     x, _ = scenario.units(units, rng)

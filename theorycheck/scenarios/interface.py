@@ -2,37 +2,35 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from math import nan
+from typing import Any
 
 from numpy.random import Generator
 
+from theorycheck.bounds import Cells
 from theorycheck.core.arrays import FloatArray
+from theorycheck.scenarios.models import fit_network
 
-Predictor = Callable[[FloatArray, FloatArray], FloatArray]
-
-
-class Divergences(NamedTuple):
-    """Between the joint law of (x, t) and the product of its marginals."""
-
-    tv: float
-    kl: float
-    cs: float
+Outcomes = Callable[[FloatArray, FloatArray], FloatArray]  # predict(x, t)
 
 
 class Scenario(ABC):
-    """A law of covariates x, one dose t and an outcome y.
+    """A law of covariates x, one dose t and an outcome y, which knows its own truth.
 
-    The dose depends on x through an index. `confounding` is the slope of the mean dose on that
-    index: at 0 the dose is randomised, and towards 1 the covariates decide it.
+    p is the law of (x, t), and q the product of its marginals. `Custom` makes a scenario from three
+    functions; subclass this only to give exact divergences.
+
+    Attributes:
+        noise: The standard deviation of y about `response`.
+        dose_range: The doses over which MISE is averaged.
+        title, description: What a report says of it. Without a title, it goes by its name.
+        is_gaussian: Whether (x, t) is jointly Gaussian, as some bounds need.
     """
 
     noise: float
     dose_range: tuple[float, float]
-
-    def __init__(self, confounding: float) -> None:
-        if not 0 <= confounding < 1:
-            raise ValueError(f"confounding must be at least 0 and below 1, not {confounding!r}")
-        self.confounding = confounding
+    title = description = ""
+    is_gaussian = False
 
     @abstractmethod
     def units(self, rows: int, rng: Generator) -> tuple[FloatArray, FloatArray]:
@@ -43,10 +41,39 @@ class Scenario(ABC):
         """The mean outcome μ(x, t) of each row."""
 
     @abstractmethod
-    def divergences(self) -> Divergences:
-        """Computed from the known assignment, not estimated."""
+    def weights(self, x: FloatArray, t: FloatArray) -> FloatArray:
+        """w = q/p = p(t)/p(t | x) for each row."""
+
+    @property
+    @abstractmethod
+    def dependence(self) -> Any:
+        """A law that offers the divergences of p from q: `tv`, `kl` and the others."""
+
+    @property
+    @abstractmethod
+    def cells(self) -> Cells:
+        """The masses under p and q of sets on which w hardly varies."""
 
     def sample(self, rows: int, rng: Generator) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Observed rows: x, t and y."""
         x, t = self.units(rows, rng)
         return x, t, self.response(x, t) + rng.normal(0, self.noise, rows)
+
+    def fit(self, x: FloatArray, t: FloatArray, y: FloatArray, rng: Generator) -> Outcomes:
+        """The model that is studied if the user gives none. Returns `predict(x, t)`."""
+        return fit_network(x, t, y, rng)
+
+    def exact_gap(self, predict: Outcomes, loss_cap: float) -> float:
+        """The model's gap in closed form, as a check on the simulation, or NaN."""
+        return nan
+
+    def encoded(self, predict: Outcomes) -> Any:
+        """The law of (z, t) if the model has an encoder and that law is known, or else None."""
+        return None
+
+
+def as_confounding(confounding: float) -> float:
+    """The slope of the mean dose on an index of x. At 0 the dose is randomised."""
+    if not 0 <= confounding < 1:
+        raise ValueError(f"confounding must be at least 0 and below 1, not {confounding!r}")
+    return confounding

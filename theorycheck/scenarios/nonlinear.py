@@ -9,19 +9,24 @@ The last term is the penalty for a dose that does not suit the unit. Strong conf
 """
 
 from abc import abstractmethod
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import betaln, ndtr, ndtri, rel_entr, roots_legendre
+from scipy.special import betaln, ndtr, ndtri, roots_legendre
 
+from theorycheck.bounds import Cells
 from theorycheck.core.arrays import FloatArray
-from theorycheck.scenarios.interface import Divergences, Scenario
+from theorycheck.scenarios.interface import Scenario, as_confounding
 from theorycheck.scenarios.population import Population
+from theorycheck.scenarios.tabulated import Tabulated
 
 _MAX_CONFOUNDING = 0.999  # beyond this the dose's density is too narrow for the quadrature
+_DOSES = 1024
 _DIRECTIONS = np.array([[1, 1, 1, 0, 0], [1, -1, 0, 1, 0], [0, 1, -1, 1, 0]]).T / np.sqrt(3)
 
 
+@lru_cache
 def unit_quadrature(nodes: int) -> tuple[FloatArray, FloatArray]:
     """Gauss–Legendre nodes and weights on (0, 1)."""
     points, weights = roots_legendre(nodes)
@@ -31,6 +36,9 @@ def unit_quadrature(nodes: int) -> tuple[FloatArray, FloatArray]:
 class _BetaAssigned(Scenario):
     noise = 0.3
     dose_range = (0.0, 1.0)
+
+    def __init__(self, confounding: float) -> None:
+        self.confounding = as_confounding(confounding)
 
     @abstractmethod
     def covariates(self, rows: int, rng: Generator) -> FloatArray: ...
@@ -59,34 +67,51 @@ class _BetaAssigned(Scenario):
         u1, u2, u3 = self.traits(x).T
         return 2 * u1 + (0.5 + u2) * np.sin(np.pi * (1 + u3) * t) - 3 * (t - u1) ** 2
 
-    def divergences(self) -> Divergences:
+    def weights(self, x: FloatArray, t: FloatArray) -> FloatArray:
+        marginal = np.interp(t, unit_quadrature(_DOSES)[0], self._densities[1])
+        return marginal / np.maximum(self.dose_density(self.traits(x)[:, 0], t), 1e-300)
+
+    @property
+    def cells(self) -> Cells:
+        return self.dependence.cells
+
+    @cached_property
+    def _densities(self) -> tuple[FloatArray, FloatArray]:
+        """p(t | u₁) and p(t), at the nodes of the quadrature."""
+        if self.confounding > _MAX_CONFOUNDING:
+            raise ValueError(f"confounding must not exceed {_MAX_CONFOUNDING} for divergences")
+        index, mass = self.index_law()
+        conditional = self.dose_density(index[:, None], unit_quadrature(_DOSES)[0])
+        return conditional, np.maximum(mass @ conditional, np.finfo(float).tiny)
+
+    @cached_property
+    def dependence(self) -> Tabulated:
         """TV and KL hold in any coordinates. CS is that of (s, t), for the index's normal score s.
 
         With normal covariates s is a coordinate of x and the others factor out, so this is the CS
         of (x, t) itself.
         """
-        if self.confounding > _MAX_CONFOUNDING:
-            raise ValueError(f"confounding must not exceed {_MAX_CONFOUNDING} for divergences")
-        if self.confounding == 0:
-            return Divergences(0.0, 0.0, 0.0)
-        index, mass = self.index_law()
-        t, dt = unit_quadrature(1024)
-        conditional = self.dose_density(index[:, None], t)
-        marginal = np.maximum(mass @ conditional, np.finfo(float).tiny)
+        (conditional, marginal), mass = self._densities, self.index_law()[1]
+        dt = unit_quadrature(_DOSES)[1]
         # CS integrates squared densities, and φ(s)² is proportional to the density of N(0, ½).
         scores = ndtri(np.clip(np.append(0, np.cumsum(mass)), 0, 1))
         squared = np.diff(ndtr(np.sqrt(2) * scores))
         cross = squared @ (conditional * marginal) @ dt
         norms = (squared @ conditional**2 @ dt) * (marginal**2 @ dt)
-        return Divergences(
-            tv=float(mass @ np.abs(conditional - marginal) @ dt / 2),
-            kl=max(float(mass @ rel_entr(conditional, marginal) @ dt), 0.0),
-            cs=max(float(np.log(norms / cross**2)), 0.0),
-        )
+        cs = max(float(np.log(norms / cross**2)), 0.0)
+        return Tabulated(mass[:, None] * conditional * dt, cs)
 
 
 class Nonlinear(_BetaAssigned):
     """Five standard normal covariates. Each trait is Φ of a scaled sum of three of them."""
+
+    title = "Nonlinear"
+    description = (
+        "Three traits u₁, u₂, u₃ in (0, 1) are made from five normal covariates. The dose is "
+        "Beta(1 + κu₁, 1 + κ(1 − u₁)), with κ = 2c/(1 − c) at confounding c. The outcome is "
+        "2u₁ + (½ + u₂)·sin(π(1 + u₃)t) − 3(t − u₁)², with noise 0.3. The model is a network with "
+        "two hidden layers of 64 units. The paper does not give its own generator."
+    )
 
     def covariates(self, rows: int, rng: Generator) -> FloatArray:
         return rng.standard_normal((rows, len(_DIRECTIONS)))
@@ -101,9 +126,18 @@ class Nonlinear(_BetaAssigned):
 class RealCovariates(_BetaAssigned):
     """Rows drawn from a table, with replacement. The traits come from its principal components."""
 
-    def __init__(self, confounding: float, population: Population) -> None:
+    title = "Real covariates"
+
+    def __init__(self, confounding: float, population: Population | None = None) -> None:
         super().__init__(confounding)
-        self.population = population
+        self.population = population or Population.diabetes()
+        self.description = (
+            f"Units are drawn with replacement from {self.population.source}. Their three leading "
+            "principal components give the traits. Dose, outcome and model are as in the nonlinear "
+            "scenario, so no real treatment is involved. CS is undefined for a table of rows, so "
+            "here it is that of the dose and the normal score of u₁; other coordinates would give "
+            "another value."
+        )
 
     def covariates(self, rows: int, rng: Generator) -> FloatArray:
         return rng.choice(self.population.x, rows)

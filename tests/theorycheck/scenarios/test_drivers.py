@@ -11,7 +11,7 @@ def test_the_dose_is_uniform_and_its_divergence_is_that_of_the_draws():
     x, t = scenario.units(20_000, np.random.default_rng(0))
     assert kstest(t, "uniform").pvalue > 0.01
     correlation = np.corrcoef(x[:, :5].sum(axis=1), ndtri(t))[0, 1]
-    assert scenario.divergences().kl == approx(-np.log(1 - correlation**2) / 2, abs=0.02)
+    assert scenario.dependence.kl == approx(-np.log(1 - correlation**2) / 2, abs=0.02)
 
 
 def test_the_drivers_of_the_dose_reach_the_outcome_only_as_confounders():

@@ -4,14 +4,17 @@ import pytest
 from pytest import approx
 from scipy import stats
 
+import theorycheck as tc
 from theorycheck.scenarios import (
+    Custom,
     LinearGaussian,
     Nonlinear,
     Population,
     RealCovariates,
-    true_errors,
+    draw_errors,
     true_mise,
 )
+from theorycheck.scenarios.models import Linear
 
 DRAWS = 20_000
 
@@ -41,7 +44,7 @@ def densities(law, x, t):
 
 def test_quadrature_agrees_with_the_draws(law, rng):
     conditional, marginal = densities(law, *law.units(DRAWS, rng))
-    exact = law.divergences()
+    exact = law.dependence
     assert exact.kl == within_chance(np.log(conditional / marginal))
     assert exact.tv == within_chance(np.maximum(1 - marginal / conditional, 0))
 
@@ -52,7 +55,7 @@ def test_cs_is_that_of_the_normal_covariate_and_the_dose(confounding):
     p = stats.norm.pdf(s) * law.dose_density(stats.norm.cdf(s), (np.arange(4000) + 0.5) / 4000)
     q = stats.norm.pdf(s) * p.sum(axis=0)
     expected = -np.log((p * q).sum() ** 2 / (p**2).sum() / (q**2).sum())
-    assert law.divergences().cs == approx(expected, abs=5e-5)
+    assert law.dependence.cs == approx(expected, abs=5e-5)
 
 
 @pytest.mark.parametrize("confounding", [0.2, 0.995])
@@ -60,7 +63,7 @@ def test_quadrature_has_converged(confounding):
     middles = (np.arange(3000) + 0.5) / 3000
     density = Nonlinear(confounding).dose_density(middles[:, None], middles)
     tv = np.abs(density - density.mean(axis=0)).mean() / 2
-    assert Nonlinear(confounding).divergences().tv == approx(tv, abs=5e-5)
+    assert Nonlinear(confounding).dependence.tv == approx(tv, abs=5e-5)
 
 
 def test_confounding_is_the_slope_of_the_dose_on_the_index(law, rng):
@@ -74,19 +77,16 @@ def test_the_worst_loss_attains_total_variation(law, rng):
         conditional, marginal = densities(law, x, t)
         return law.response(x, t) + 100 * (marginal > conditional)
 
-    errors = true_errors(law, worst, loss_cap=1e4 / 2, draws=DRAWS // 4, rng=rng)
+    errors = draw_errors(law, worst, DRAWS // 4, rng).errors(loss_cap=1e4 / 2)
     gap = errors.counterfactual_error - errors.factual_error
-    assert gap == approx(1e4 / 2 * law.divergences().tv, abs=4 * errors.gap_standard_error)
+    assert gap == approx(1e4 / 2 * law.dependence.tv, abs=4 * errors.gap_standard_error)
     assert errors.factual_share_capped < errors.counterfactual_share_capped
 
 
 def test_the_simulated_gap_scatters_about_the_closed_form_by_its_standard_error(rng):
-    law, slopes = LinearGaussian(0.9), np.array([0.7, 0, 0.5, 0.3, 0.6, 0.1])
-    runs = [
-        true_errors(law, lambda x, t: np.column_stack([x, t]) @ slopes + 0.2, 1.5, 2000, rng)
-        for _ in range(200)
-    ]
-    exact = law.exact_gap(slopes, 0.2, 1.5)
+    law, model = LinearGaussian(0.9), Linear(np.array([-0.1, -0.9, -0.2, -0.8, -0.5, 1.1]), 0.2)
+    runs = [draw_errors(law, model, 2000, rng).errors(1.5) for _ in range(200)]
+    exact = law.exact_gap(model, 1.5)
     scores = [
         (e.counterfactual_error - e.factual_error - exact) / e.gap_standard_error for e in runs
     ]
@@ -111,7 +111,7 @@ def test_mise_of_a_known_miss(rng):
 def test_any_table_makes_a_population(table, rng):
     law = RealCovariates(0.9, Population.from_table(table))
     assert np.isfinite(law.sample(50, rng)[2]).all()
-    assert 0.1 < law.divergences().tv < 1
+    assert 0.1 < law.dependence.tv < 1
 
 
 def test_useless_tables_and_settings_are_refused():
@@ -121,3 +121,46 @@ def test_useless_tables_and_settings_are_refused():
         Population.from_table(np.eye(5))
     with pytest.raises(ValueError, match="confounding"):
         Nonlinear(1.0)
+
+
+def custom(dose):
+    return Custom(lambda rows, rng: rng.normal(size=(rows, 2)), dose, lambda x, t: x[:, 0] * t, 0.5)
+
+
+@pytest.mark.parametrize("correlation", [0, 0.3, 0.95])
+@pytest.mark.parametrize(
+    "dose", [stats.norm, lambda mean, scale: stats.lognorm(scale, scale=np.exp(mean))]
+)
+def test_a_custom_scenario_finds_its_divergences_in_any_coordinates(correlation, dose):
+    found = custom(lambda x: dose(correlation * x[:, 0], (1 - correlation**2) ** 0.5)).dependence
+    exact = tc.JointGaussian.from_correlations([correlation])
+    for name in ("tv", "kl", "hellinger"):
+        assert getattr(found, name) == approx(getattr(exact, name), rel=0.02, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        LinearGaussian(0.7),
+        Nonlinear(0.7),
+        custom(lambda x: stats.uniform(x[:, 0], 2)),
+        custom(lambda x: stats.poisson(np.exp(x[:, 0] / 2))),
+    ],
+    ids=["gaussian", "nonlinear", "hard edges", "counts"],
+)
+def test_the_weights_give_total_variation_from_either_law(scenario, rng):
+    x, t = scenario.units(DRAWS, rng)
+    own, shuffled = scenario.weights(x, t), scenario.weights(x, np.roll(t, 1))
+    for estimate in (np.maximum(1 - own, 0), np.maximum(1 - 1 / shuffled, 0)):
+        assert estimate.mean() == approx(scenario.dependence.tv, abs=0.015)
+    merged = scenario.cells.merged()
+    assert np.abs(merged.p - merged.q).sum() / 2 == approx(scenario.dependence.tv, rel=2e-3)
+
+
+def test_a_custom_scenario_names_its_mistakes(rng):
+    with pytest.raises(ValueError, match="frozen SciPy distribution"):
+        custom(lambda x: x[:, 0]).sample(10, rng)
+    with pytest.raises(ValueError, match="one set of parameters a row"):
+        custom(stats.norm).sample(10, rng)
+    with pytest.raises(ValueError, match="CS needs the density"):
+        _ = custom(lambda x: stats.norm()).dependence.cs

@@ -1,0 +1,90 @@
+"""The section of `encoder_audit` that asks which criterion picks the best model."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from theorycheck.core.style import BLUE
+from theorycheck.report import Chart, Panel, Section, Table, listing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame, Series
+    from xarray import Dataset
+
+_DATA_SET = ["scenario", "confounding", "seed"]
+
+
+def _judged(models: DataFrame) -> dict[str, float]:
+    """One criterion on one data set: its order of the models, and the cost of its first choice."""
+    error = models.counterfactual_error
+    return {
+        "rank correlation": models.score.corr(error, method="spearman"),
+        "excess error (%)": 100 * (error.iloc[models.score.argmin()] / error.min() - 1),
+    }
+
+
+def ranking(cube: Dataset) -> Section | None:
+    import pandas as pd
+
+    if "score" not in cube:
+        return None
+    runs = cube[["score", "counterfactual_error"]].to_dataframe().dropna()
+    groups = runs.groupby(["criterion", *_DATA_SET], sort=False)
+    judged = pd.DataFrame.from_dict({key: _judged(part) for key, part in groups}, orient="index")
+    judged = judged.rename_axis(["criterion", *_DATA_SET])
+    by_criterion = judged.groupby("criterion", sort=False)
+    means, errors = by_criterion.mean(), by_criterion.sem().fillna(0)
+    order = means["rank correlation"].sort_values(ascending=False)
+    correlations = judged["rank correlation"].unstack("criterion")
+    lead = correlations[order.index[0]] - correlations[order.index[1]]
+    models = cube.sizes["form"] * cube.sizes["cs_weight"]
+
+    def spelt(values: Series, form: str) -> str:
+        return listing(f"{value:{form}} for the {_lower(name)}" for name, value in values.items())
+
+    def panel(title: str, column: str) -> Panel:
+        def draw(ax: Axes) -> None:
+            values, margins = means[column][order.index], 2 * errors[column][order.index]
+            ax.barh(order.index[::-1], values[::-1], xerr=margins[::-1], color=BLUE)
+            ax.set(xlabel=column)
+
+        return Panel(title, draw)
+
+    table = judged.groupby(["criterion", "scenario", "confounding"], sort=False).mean()
+    return Section(
+        "Ranking the models",
+        findings=[
+            f"The rank correlation with the true error is {spelt(order, '.2f')}. The first leads "
+            f"the second by {lead.mean():.2f} ± {2 * lead.sem():.2f}.",
+            "The model that each would choose has an error above the best one's by, in per cent, "
+            f"{spelt(means['excess error (%)'][order.index], '.0f')}.",
+        ],
+        charts=[
+            Chart(
+                "ranking",
+                f"The {_lower(order.index[0])} ranks trained models best by their true "
+                f"counterfactual error, and the {_lower(order.index[-1])} worst",
+                [
+                    panel("Does it order the models rightly?", "rank correlation"),
+                    panel("How much worse is its first choice?", "excess error (%)"),
+                ],
+                f"Means over {len(correlations)} data sets of {models} models each, with two "
+                "standard errors. A correlation of 1 is a perfect order.",
+            )
+        ],
+        tables=[Table("ranking", "By scenario, as means over seeds", table)],
+        method=(
+            "The models of one data set differ in their form and their CS weight, and share their "
+            "training rows, held-out rows and cap. The CS bound is the factual error plus "
+            "C·√(2·CS), with CS from the Gaussian law fitted to z and the dose. The kernel penalty "
+            "is Eq. 26 at the median bandwidth. The certificate is its 95% limit on the pairs that "
+            "it covers, and the true error is on all pairs. A model whose certificate is "
+            "undetermined is left out of that criterion's ranking."
+        ),
+    )
+
+
+def _lower(name: object) -> str:
+    text = str(name)
+    return text if text[1].isupper() else text.lower()

@@ -1,0 +1,1 @@
+"""The main job: bounds beside the true error, in scenarios that know it."""

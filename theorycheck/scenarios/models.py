@@ -1,0 +1,56 @@
+"""The outcome models that the built-in scenarios fit."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from theorycheck.core.arrays import FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """intercept + (x, t)·slopes. If `encodes`, it sees x only as the coordinate z = x·slopes."""
+
+    slopes: FloatArray
+    intercept: float
+    encodes: bool = False
+
+    def __call__(self, x: FloatArray, t: FloatArray) -> FloatArray:
+        return self.intercept + x @ self.slopes[:-1] + t * self.slopes[-1]
+
+
+def fit_linear(
+    x: FloatArray, t: FloatArray, y: FloatArray, ridge: float = 0.0, balance: float = 0.0
+) -> Linear:
+    """Least squares, plus ridge·‖slopes‖², plus balance·cov(z, t)² for the encoder z = x·slopes."""
+    inputs = np.column_stack([x, t])
+    centred = inputs - inputs.mean(axis=0)
+    covariance = centred.T @ centred / len(y)
+    with_dose = np.append(covariance[-1, :-1], 0)
+    penalty = ridge * np.eye(len(covariance)) + balance * np.outer(with_dose, with_dose)
+    slopes = np.linalg.solve(covariance + penalty, centred.T @ y / len(y))
+    return Linear(slopes, float(np.mean(y - inputs @ slopes)), encodes=balance > 0)
+
+
+def fit_network(
+    x: FloatArray, t: FloatArray, y: FloatArray, rng: Generator
+) -> Callable[[FloatArray, FloatArray], FloatArray]:
+    """Two hidden layers of 64 units on (x, t)."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPRegressor
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    network = MLPRegressor(
+        hidden_layer_sizes=(64, 64),
+        alpha=0.3,
+        learning_rate_init=0.005,
+        max_iter=150,
+        random_state=int(rng.integers(2**31)),
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = make_pipeline(StandardScaler(), network).fit(np.column_stack([x, t]), y)
+    return lambda x, t: model.predict(np.column_stack([x, t]))
