@@ -48,7 +48,7 @@ def asking() -> None:
     table["dose"] = table.x0 / 2 + rng.normal(size=len(table))
     y = np.sin(table.dose + table.x1) + table.x0 * table.x2 + rng.normal(0, 0.5, len(table))
     doses = np.linspace(-3, 3, 129)
-    for model in (ibex.IBEX("dose"),):
+    for model in (ibex.IBEX("dose"), ibex.Blend("dose")):
         jobs = {
             "fit, 500 rows": lambda m=model: m.fit(table[:500], y[:500]),
             "dose_response, 1,000 × 129": lambda m=model: m.dose_response(table[:1000], doses),

@@ -35,6 +35,7 @@ def fit(
     lowest_dose: OptionalColumns = None,
     highest_dose: OptionalColumns = None,
     goal: Goal = None,
+    model: Literal["blend", "ibex"] = "blend",
     cs_weight: float | None = None,
     steps: int | None = None,
     device: str = "cpu",
@@ -67,10 +68,12 @@ def fit(
         The same for the highest. No dose beyond these is supported or recommended.
     goal
         Whether a high or a low outcome is good. Without it, nothing is recommended.
+    model
+        The network blended with three plain models, or the network alone.
     cs_weight
         Fixes the weight of the balance penalty, which is otherwise chosen by held-out error.
     steps
-        Training steps for each candidate; by default 400 to 3,000, by the table's size.
+        Training steps for each candidate; by default 400 to 12,000, by the table's size.
     device
         The torch device to train on.
     seed
@@ -95,9 +98,10 @@ def fit(
     data = everyone.with_outcomes
 
     from ibex.analysis.page import write_analysis
+    from ibex.blend import Blend
     from ibex.model import IBEX
 
-    fitted = IBEX(
+    fitted = (Blend if model == "blend" else IBEX)(
         data.doses,
         data.type_column,
         lowest_dose=file.match(limit=lowest_dose)["limit"] or None,

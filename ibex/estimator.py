@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -15,9 +16,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ibex.coding import TableCoding
+from ibex.coding.outcomes import OutcomeRange
 from ibex.fitting.ensemble import Ensemble
 from ibex.fitting.folds import Folds, fingerprint
-from ibex.fitting.sample import Sample, as_outcome, as_weights, outcome_name, outcome_range
+from ibex.fitting.sample import Sample, as_outcome, as_weights, outcome_name
 from ibex.fitting.selection import Options, Selection, select, trial_count
 from ibex.fitting.settings import Training, as_device, as_seeds
 from ibex.layers import Stack
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from ibex.audits import EnsembleAudit
 
 Design = dict[str, Any]
+_PILOT_STEPS = 400
 
 
 @dataclass(eq=False, repr=False)
@@ -52,6 +55,7 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
     folds: int = 5
     members: int | None = None
     conditional_support: bool = True
+    tether: bool = True
     random_state: Any = 0
     verbose: bool | None = None
 
@@ -90,7 +94,8 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
         same_index(X=X, y=y, groups=groups, weights=weights)
         table = self._table(X, fitting=True)
         outcome, weights = as_outcome(y, table), as_weights(weights, table)
-        self.outcome_name_, self.outcome_range_ = outcome_name(y, table), outcome_range(outcome)
+        self.outcome_name_ = outcome_name(y, table)
+        self.outcome_range_ = OutcomeRange.fit(outcome, bool(self.tether))
         treatment = -1 if self.treatment is None else self.treatment
         self.coding_ = coding = TableCoding.fit(table, treatment, self.treatment_type, outcome)
         x, received = coding.covariates_of(table), coding.treatments.read(table)
@@ -134,19 +139,27 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
         rows = Rows(*(torch.as_tensor(part, dtype=torch.float32, device=device) for part in parts))
         (weight_seed, batch_seed), held_out, count = seeds, sample.held_out, len(sample.y)
         schedule = training._schedule(count - max(map(len, held_out)), sample.weights)
+        short = replace(schedule, steps=max(_PILOT_STEPS, schedule.steps // 8))
 
         # Every candidate gets the same folds, seeds and batches, so their errors are paired.
-        def trial(settings: dict[str, Any]) -> Trained:
+        def trial(plan: Schedule, step: Callable[[], None], settings: dict[str, Any]) -> Trained:
             stack = Stack(len(held_out), torch.Generator().manual_seed(weight_seed))
             network = self._network(self._design(settings, count, sizes), stack, sizes)
-            return self._train(network.to(device), rows, held_out, schedule, batch_seed, advance)
+            return self._train(network.to(device), rows, held_out, plan, batch_seed, step)
 
         total = trial_count(options) * len(schedule.checkpoints)
         bar = progress(f"Fitting {type(self).__name__}", total, show=self._shows_progress())
         with bar as advance, torch.enable_grad():
-            self.selection_, best = select(
-                options, trial, sample.y, sample.scale, self._risky_settings
+            full = partial(trial, schedule, advance)
+            pilot = (
+                partial(trial, short, lambda: None) if 3 * short.steps <= schedule.steps else None
             )
+            self.selection_, best = select(
+                options, full, sample.y, sample.scale, self._risky_settings, pilot
+            )
+            dropped = sum(each.get("dropped_early", 0) for each in self.selection_.tried)
+            for _ in range(dropped * len(schedule.checkpoints)):
+                advance()
         self.design_, self.history_ = (
             self._design(self.selection_.chosen, count, sizes),
             best.history,
@@ -207,7 +220,7 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
             "reading": self.reading_,
             "named": hasattr(self, "feature_names_in_"),
             "outcome_name": self.outcome_name_,
-            "outcome_range": list(map(str, self.outcome_range_)),  # JSON has no infinity
+            "outcome_range": self.outcome_range_.to_json(),
             "ensemble": [ensemble.members, ensemble.outcome_mean, ensemble.outcome_scale],
             "selection": {"chosen": self.selection_.chosen, "tried": self.selection_.tried},
             "held_out_rmse": self.held_out_rmse_,
@@ -225,7 +238,7 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
         if facts["named"]:
             self.feature_names_in_ = np.array(coding.columns, dtype=object)
         self.outcome_name_, self.reading_ = facts["outcome_name"], facts["reading"]
-        self.outcome_range_ = float(facts["outcome_range"][0]), float(facts["outcome_range"][1])
+        self.outcome_range_ = OutcomeRange.from_json(facts["outcome_range"])
         self.design_, self.held_out_rmse_ = facts["design"], facts["held_out_rmse"]
         self.selection_ = Selection(facts["selection"]["chosen"], facts["selection"]["tried"])
         self.history_ = pd.DataFrame(facts["history"])

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import ibex.baselines
-import ibex.model  # noqa: F401 (importing a method is what lets a file name it)
+import ibex.blend  # noqa: F401 (importing a method is what lets a file name it)
 from ibex.estimator import DoseResponseRegressor
 from ibex.storage import Stored
 

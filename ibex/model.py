@@ -9,7 +9,9 @@ from ibex.fitting.selection import Options
 from ibex.fitting.settings import Training, as_options, as_weight
 from ibex.layers import Stack
 from ibex.network import ARCHITECTURES, Architecture, IbexNetwork, Penalties
-from ibex.training import Sizes
+from ibex.training import LARGE, Sizes
+
+_DEEP_LASSO = 0.35  # a covariate has more weights there, so their norm is larger
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -36,12 +38,13 @@ class IBEX(Training, DoseResponseRegressor):
         folds: How many folds to deal the rows into. With 1, one network trains on every row.
         members: How many of the folds get a network; by default all.
         steps, epochs: The length of training, as one or the other. "auto" is one step per
-            training row, from 400 to 3,000.
-        batch_size: "auto" is 64 below 1,000 training rows, and 128 from there on.
+            training row, from 400 to 3,000. Past 10,000 rows it grows as their root, to 12,000.
+        batch_size: "auto" is 64 below 1,000 training rows, 128 up to 10,000, and then 256.
         learning_rate, weight_decay: Those of AdamW.
         anneal: Warm up and then lower the rate, clip gradients, and average the weights.
         conditional_support: False skips the model of the treatment, and counts every dose within
             the training range as supported.
+        tether: Beyond the outcomes that were seen, let a prediction grow only logarithmically.
         device: The torch device to train on.
         random_state: Seeds the folds, the first weights and the batches.
         verbose: Whether to show progress. By default it shows in a terminal or notebook.
@@ -89,6 +92,7 @@ class IBEX(Training, DoseResponseRegressor):
             "learning_rate": 1e-4,
             "weight_decay": 1e-4,
             "anneal": False,
+            "tether": False,
         }
         return cls(treatment, treatment_type, **table_6 | changes)
 
@@ -106,9 +110,11 @@ class IBEX(Training, DoseResponseRegressor):
 
     def _design(self, chosen: dict[str, Any], rows: int, sizes: Sizes) -> Design:
         shape = _architecture(chosen["encoder"])
+        lasso_rate = math.sqrt(math.log(sizes.features) / rows)
+        if chosen["encoder"] == "deep":
+            shape, lasso_rate = _sized(shape, rows, sizes.features), _DEEP_LASSO * lasso_rate
         shape = shape if self.attention else replace(shape, attention_size=0)
         shape = shape if self.spline else replace(shape, spline_size=0)
-        lasso_rate = math.sqrt(math.log(sizes.features) / rows)
         weights = {
             "cs": chosen["cs_weight"],
             "bottleneck": as_weight(self.bottleneck_weight, "bottleneck_weight"),
@@ -122,6 +128,17 @@ class IBEX(Training, DoseResponseRegressor):
         tags = ("cs", "bottleneck", "log_det", "sparsity", "whiten")
         weights = Penalties(*(design["penalties"][tag] for tag in tags))
         return IbexNetwork(stack, sizes, Architecture(**design["architecture"]), weights)
+
+
+def _sized(shape: Architecture, rows: int, features: int) -> Architecture:
+    """Twice as wide for many rows. The first layer is slower for many columns, or it overfits."""
+    growth = 1 + (rows > LARGE)
+    return replace(
+        shape,
+        encoder_widths=tuple(growth * width for width in shape.encoder_widths),
+        z_size=growth * shape.z_size,
+        encoder_pace=growth * shape.encoder_pace * min(1, math.sqrt(20 / features)),
+    )
 
 
 def _architecture(encoder: Any) -> Architecture:

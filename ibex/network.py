@@ -14,7 +14,8 @@ from ibex.training import Network, Rows, Sizes
 class Architecture:
     """The widths of the hidden layers and embeddings, and the pace of the two input layers.
 
-    An `attention_size` or `spline_size` of 0 leaves that part out.
+    An `attention_size` or `spline_size` of 0 leaves that part out. With a `gate_pace`, each
+    covariate is first scaled by a gate. Gates compete through a softmax, so useful ones soon open.
     """
 
     encoder_widths: tuple[int, ...] = ()
@@ -26,11 +27,12 @@ class Architecture:
     head_widths: tuple[int, ...] = (64, 64, 64, 64)
     encoder_pace: float = 0.3
     treatment_pace: float = 0.15
+    gate_pace: float = 0.0
 
 
 ARCHITECTURES = {
     "linear": Architecture(),
-    "deep": Architecture(encoder_widths=(32,), z_size=8),
+    "deep": Architecture((64,), z_size=16, head_widths=(64, 64), gate_pace=30.0),
     "paper": Architecture(
         encoder_widths=(512,),
         z_size=128,
@@ -80,6 +82,8 @@ class IbexNetwork(Network):
         self.weights = weights
         widths = [sizes.features, *shape.encoder_widths, shape.z_size]
         self.encoder = perceptron(stack, widths, shape.encoder_pace)
+        self.gate_pace = shape.gate_pace
+        self.gates = stack.uniform(1, sizes.features, 0.0) if shape.gate_pace else None
         self.treatment_encoder = TreatmentEncoder(stack, sizes, shape)
         query = self.treatment_encoder.size
         self.attention = None
@@ -89,6 +93,12 @@ class IbexNetwork(Network):
         self.head = perceptron(stack, [inputs, *shape.head_widths, 1])
 
     def encode(self, x: Tensor) -> Tensor:
+        if self.gates is not None:
+            x = (
+                x
+                * (torch.log_softmax(self.gate_pace * self.gates, -1) / 2).exp()
+                * x.shape[-1] ** 0.5
+            )
         return self.encoder(x)
 
     def outcome(self, z: Tensor, t: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from sklearn.utils import gen_batches
 
 from ibex.coding import TableCoding
 from ibex.coding.grids import as_grid, labelled_surface
+from ibex.coding.outcomes import OutcomeRange
 from theorycheck.causal.support import Support
 from theorycheck.causal.treatments import Treatments
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
@@ -35,7 +36,7 @@ class Questions:
     coding_: TableCoding
     predictor_: Predictor
     support_: Support | None
-    outcome_range_: tuple[float, float]
+    outcome_range_: OutcomeRange
 
     def _table(self, X: Any) -> pd.DataFrame:
         raise NotImplementedError
@@ -68,7 +69,7 @@ class Questions:
         t, outcomes = coding.transform(treatments), np.empty((len(table), len(treatments)))
         supported = np.empty(outcomes.shape, dtype=bool)
         for rows, x in self._blocks(table, len(t)):
-            outcomes[rows] = self.predictor_.crossed(x, t).clip(*self.outcome_range_)
+            outcomes[rows] = self.outcome_range_.held(self.predictor_.crossed(x, t))
             supported[rows] = self._supported_grid(table.iloc[rows], treatments)
         return labelled_surface(outcomes, supported, table.index, grid, coding)
 
@@ -105,7 +106,7 @@ class Questions:
     def _paired(self, table: pd.DataFrame, treatments: Treatments) -> FloatArray:
         t = self.coding_.treatments.transform(treatments)
         parts = [self.predictor_.paired(x, t[rows]) for rows, x in self._blocks(table)]
-        return np.concatenate(parts).clip(*self.outcome_range_)
+        return self.outcome_range_.held(np.concatenate(parts))
 
     def _close_contests_decided(
         self, merit: FloatArray, x: FloatArray, t: FloatArray, sign: float

@@ -68,7 +68,7 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
     return old | {
         "method": method if "." in method else method.lower(),
         "coding": coding | {"treatments": coding["treatments"] | {"rare": []}},
-        "outcome_range": ["-inf", "inf"],
+        "outcome_range": [],
         "reading": {},
     }
 

@@ -15,6 +15,7 @@ from torch.optim.adamw import adamw
 from theorycheck.core.arrays import FloatArray, IntArray
 
 CHECKPOINTS = 25
+LARGE = 10_000  # rows, from which training is longer and its batches are larger
 BATCH_VALUES = 2**22
 
 
@@ -83,7 +84,7 @@ def _require_shape(values: Tensor, shape: torch.Size, name: str, axes: str) -> N
 
 def usual_steps(rows: int) -> int:
     """The default length of training, for a network that learns from this many rows."""
-    return min(max(rows, 400), 3000)
+    return min(max(rows, 400), round(3000 * min(max(1, rows / LARGE), 16) ** 0.5))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.random import Generator
 
-from studies.experiments.methods import METHODS, method_named
+from studies.experiments.methods import BLEND, METHODS, method_named
 from studies.experiments.options import options_for
 from studies.experiments.trial import QUICK, SETTINGS, run_trial
 from studies.pages import benchmarks as page
@@ -26,7 +26,11 @@ def measure(
 
 study = Study(
     "benchmarks",
-    axes={"benchmark": ["news", "icu", "genes"], "method": list(METHODS), "seed": range(10)},
+    axes={
+        "benchmark": ["news", "icu", "genes"],
+        "method": [name for name in METHODS if name != BLEND],
+        "seed": range(10),
+    },
     measure=measure,
     sections=page.SECTIONS,
     settings=SETTINGS,

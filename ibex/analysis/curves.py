@@ -9,17 +9,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from ibex.analysis.files import Observations
 from ibex.estimator import DoseResponseRegressor
-from theorycheck.causal.curve.average import MIN_ROWS, average_dose_response
-from theorycheck.causal.treatments import find_heaps, is_discrete
+from theorycheck.causal.curve.average import Analysis, analyse
+from theorycheck.causal.curve.sample import MIN_ROWS, Sample
+from theorycheck.causal.curve.sections import METHOD, draw_curve, verdict
+from theorycheck.causal.curve.tables import round_doses
 from theorycheck.core.arrays import FloatArray
-from theorycheck.covariates import FEWEST_ROWS
 from theorycheck.report import Chart, Panel, Section, Table, colour, number
 
-_POINTS = 41
 _ROWS_AVERAGED = 5000
 _KINDS_DRAWN = 5
 _MAX_PANELS = 6
@@ -33,7 +32,11 @@ class Curve:
     dose_name: str
     setting: str
     outcomes: xr.DataArray
-    band: xr.Dataset | None
+    analysis: Analysis | None
+
+    @property
+    def band(self) -> xr.Dataset | None:
+        return None if self.analysis is None else self.analysis.curve
 
     def average(self) -> pd.DataFrame:
         columns = {
@@ -45,7 +48,8 @@ class Curve:
         }
         if self.band is not None:
             columns["doubly_robust"] = self.band.estimate
-            columns |= {name: self.band[name] for name in ("lower", "upper", "unadjusted")}
+            others = "lower", "upper", "unadjusted", "band_lower", "band_upper"
+            columns |= {name: self.band[name] for name in others}
         return pd.DataFrame(columns)
 
 
@@ -75,39 +79,16 @@ def trace_curves(model: DoseResponseRegressor, data: Observations, seed: int) ->
         if data.type_column:
             outcomes = outcomes.isel(treatment_type=code)
             fixed.insert(0, f"{data.type_column} = {coding.types[code]}")
-        band = _band(data, axis, seed) if has_band else None
-        curves.append(Curve(name, ", ".join(fixed), outcomes, band))
+        analysis = _analysis(model, data, axis, seed) if has_band else None
+        curves.append(Curve(name, ", ".join(fixed), outcomes, analysis))
     return curves
 
 
-def _band(data: Observations, doses: FloatArray, seed: int) -> xr.Dataset:
-    data = data.with_outcomes
-    return average_dose_response(data.x, data.table[data.doses[0]], data.y, doses, seed)
-
-
-def usual_range(values: Any) -> FloatArray:
-    """The middle 98%, less whatever too few rows reach."""
-    share = min(0.25, max(0.01, (FEWEST_ROWS - 1) / max(1, len(values) - 1)))
-    return np.quantile(values, [share, 1 - share])
-
-
-def _axis(dose: FloatArray) -> FloatArray:
-    """Round doses across the middle 98% of those observed, and the heaps among them."""
-    if is_discrete(dose):
-        levels, counts = np.unique(dose, return_counts=True)
-        return levels[counts >= min(FEWEST_ROWS, counts.max())]
-    low, high = usual_range(dose)
-    even = MaxNLocator(_POINTS, steps=[1, 2, 5, 10]).tick_values(low, high)
-    inside = [float(f"{value:.12g}") for value in even if low <= value <= high]
-    return np.union1d(inside, find_heaps(dose))
-
-
 def answer(curves: list[Curve], outcome: str) -> str:
-    """Where the average outcome is lowest and highest, among doses that most rows can have."""
+    """The test's verdict; or without one, the extremes among doses that most rows can have."""
+    if (band := curves[0].band) is not None:
+        return verdict(band, curves[0].dose_name, outcome)
     average = pd.concat([curve.average() for curve in curves], ignore_index=True)
-    band = curves[0].band
-    if band is not None and not _shows_an_effect(band):
-        return f"These data do not show that {curves[0].dose_name} changes the average {outcome}."
     usual = average[average.supported_share >= min(0.5, average.supported_share.max())]
     low, high = (usual.loc[at] for at in (usual.model.idxmin(), usual.model.idxmax()))
 
@@ -118,12 +99,20 @@ def answer(curves: list[Curve], outcome: str) -> str:
     return f"By the model, the average {outcome} runs from {at(low)} to {at(high)}."
 
 
-def _shows_an_effect(band: xr.Dataset) -> bool:
-    return bool(band.lower.max() > band.upper.min())
+def _analysis(
+    model: DoseResponseRegressor, data: Observations, doses: FloatArray, seed: int
+) -> Analysis:
+    design = data.groups, data.weights, model.lowest_dose, model.highest_dose
+    return analyse(Sample.read(data.x, data.table[data.doses], data.y, *design), doses, seed)
+
+
+def _axis(dose: FloatArray) -> FloatArray:
+    doses = round_doses(dose)
+    return doses if len(doses) else np.array([dose.mean()])
 
 
 def average_section(curves: list[Curve], outcome: str) -> Section:
-    finding = _agreement(curves[0], outcome)
+    has_band = curves[0].band is not None
     panels = [
         Panel(curve.setting or "All rows", partial(_draw_average, curve, outcome))
         for curve in curves[:_MAX_PANELS]
@@ -136,21 +125,25 @@ def average_section(curves: list[Curve], outcome: str) -> Section:
     )
     tables = []
     if len(curves) == 1:
-        rows = curves[0].average().drop(columns=["along", "at"])
+        rows = (
+            curves[0]
+            .average()
+            .drop(columns=["along", "at", "band_lower", "band_upper"], errors="ignore")
+        )
         rows = rows.iloc[:: max(1, len(rows) // 8)].rename(columns=lambda n: n.replace("_", " "))
         tables = [
             Table("average", "The curve in numbers", rows, "average_curve.csv has every dose.")
         ]
     return Section(
         "The average curve",
-        findings=finding,
+        findings=_agreement(curves[0]),
         charts=[Chart("average", title, panels, caption, share_y=True)],
         tables=tables,
-        method=(
-            "The band belongs to the cross-fitted, doubly robust curve of Kennedy and others "
-            "(2017), which does not use the network. It is pointwise. The model's own curve is the "
-            f"mean of its predictions over the rows, or over {_ROWS_AVERAGED:,} of them."
-        ),
+        method=[
+            *[f"The adjusted curve and its limits do not use the model. {METHOD}"] * has_band,
+            "The model's own curve is the mean of its predictions over the rows, or over "
+            f"{_ROWS_AVERAGED:,} of them.",
+        ],
     )
 
 
@@ -159,7 +152,7 @@ _NO_BAND = (
 )
 
 
-def _agreement(curve: Curve, outcome: str) -> str:
+def _agreement(curve: Curve) -> str:
     if curve.band is None:
         return _NO_BAND
     known = curve.average().dropna()
@@ -167,34 +160,14 @@ def _agreement(curve: Curve, outcome: str) -> str:
         return "Too few rows share a dose for a doubly robust band."
     inside = known.model.between(known.lower, known.upper).mean()
     advice = "" if inside >= 0.9 else " Where they differ, trust the band."
-    verdict = (
-        "No flat line fits."
-        if _shows_an_effect(curve.band)
-        else f"A flat line fits, so the data do not show that the dose changes {outcome}."
-    )
-    return (
-        f"{verdict} The model's curve lies within the doubly robust 95% band at {inside:.0%} of "
-        f"the doses.{advice}"
-    )
+    return f"The model lies within the doubly robust limits at {inside:.0%} of the doses.{advice}"
 
 
 def _draw_average(curve: Curve, outcome: str, ax: Axes) -> None:
     average = curve.average()
     if curve.band is not None:
-        heaps = curve.band.is_heap.values
-        smooth, points = average[~heaps], average[heaps]
-        if len(smooth):
-            shade: dict[str, Any] = {"color": colour(1), "alpha": 0.25, "lw": 0}
-            label = "Doubly robust, with its 95% band"
-            ax.fill_between(smooth.dose, smooth.lower, smooth.upper, label=label, **shade)
-            ax.plot(smooth.dose, smooth.doubly_robust, color=colour(1), lw=1)
-            ax.plot(smooth.dose, smooth.unadjusted, "--", color="0.5", lw=1, label="Unadjusted")
-        if len(points):
-            margin, label = points.upper - points.doubly_robust, "Doubly robust, at a common dose"
-            ax.errorbar(
-                points.dose, points.doubly_robust, margin, fmt="o", c=colour(3), label=label
-            )
-    _draw_supported(ax, average.dose, average.model, average.supported_share >= 0.5, 0, "Model")
+        draw_curve(curve.band, curve.dose_name, outcome, ax)
+    _draw_supported(ax, average.dose, average.model, average.supported_share >= 0.5, 1, "Model")
     ax.set(xlabel=curve.dose_name, ylabel=outcome)
 
 

@@ -11,24 +11,26 @@ from matplotlib.axes import Axes
 
 from ibex.analysis.curves import (
     FEWEST_SHOWN,
+    Curve,
     answer,
     average_section,
     individual_section,
     trace_curves,
-    usual_range,
 )
 from ibex.analysis.files import Observations
+from ibex.blend import Blend
 from ibex.estimator import DoseResponseRegressor
 from theorycheck.auditing.page import GLOSSARY, balance_section, overlap_section
 from theorycheck.auditing.record import IGNORABILITY
+from theorycheck.causal.curve.sections import design_findings, reading_table
 from theorycheck.causal.learners.ridge import wide_ridge
 from theorycheck.causal.support import MIN_ROWS, overlap
+from theorycheck.causal.units import inner_range
 from theorycheck.covariates import FEWEST_ROWS, CovariateCoding
 from theorycheck.report import Chart, Page, Panel, Section, Table, colour, csv_text, listing, number
 from theorycheck.risk import Goal
 
 _NAMES_SHOWN = 20
-_COLUMNS_SHOWN = 100
 _SUPPORTED = "A treatment is supported for a row if rows like it did receive that treatment."
 
 
@@ -46,10 +48,10 @@ def write_analysis(
     sections = [
         average_section(curves, outcome),
         _fit_section(model, data),
-        _columns_section(model, everyone),
+        _rows_section(model, everyone, curves[0]),
         individual_section(curves, outcome),
         _recommendation_section(model, data, goal),
-        *_overlap_sections(model, data, seed),
+        *_overlap_sections(model, data, curves[0], seed),
         _audit_section(model, data, seed),
     ]
     names = list(data.x.columns)
@@ -69,39 +71,42 @@ def write_analysis(
     return [page.answer, *findings, IGNORABILITY]
 
 
-def _columns_section(model: DoseResponseRegressor, data: Observations) -> Section:
-    given = {"outcome": data.y, "groups": data.groups, "sampling weights": data.weights}
-    rows = [(name, "dose", "number") for name in data.doses]
-    rows += [(str(data.type_column), "treatment type", "labels")] * bool(data.type_column)
-    rows += [
-        (str(column.name), role, "labels" if role == "groups" else "number")
-        for role, column in given.items()
-        if column is not None
-    ]
-    # Of a wide table, the columns that are not plain numbers are the ones worth checking.
-    readings = sorted(model.coding_.covariates.readings.items(), key=lambda r: r[1] == "number")
-    rows += [(name, "covariate", reading) for name, reading in readings[:_COLUMNS_SHOWN]]
-    table = pd.DataFrame(rows, columns=["Column", "Role", "Read as"])
-    gaps = data.table.isna().sum().to_dict() | {data.y.name: data.y.isna().sum()}
-    table["Gaps"] = [int(gaps.get(name, 0)) for name in table["Column"]]
-    caption = (
-        "Rows with gaps in covariates are kept. If a column of numbers names categories, say so "
-        "with --categorical."
+def _rows_section(model: DoseResponseRegressor, everyone: Observations, curve: Curve) -> Section:
+    count = everyone.with_outcomes.count
+    facts = [str(count)]
+    if count.used < everyone.count.used:
+        facts.append(
+            "The model learns from those, and its average covers rows without an outcome too."
+        )
+    if everyone.weights is not None:
+        facts.append(f"They are weighted by {everyone.weights.name}.")
+    facts += [] if curve.band is None else design_findings(curve.band)
+    gaps = everyone.x.isna().sum()
+    readings = {
+        name: reading + f", with {gaps[name]:,} missing" * bool(gaps[name])
+        for name, reading in model.coding_.covariates.readings.items()
+    }
+    advice = "If a column of numbers names categories, say so with --categorical."
+    return Section(
+        "The rows and columns", " ".join(facts), tables=[reading_table(readings)], text=advice
     )
-    if (hidden := len(readings) - _COLUMNS_SHOWN) > 0:
-        caption += f" {hidden:,} more covariates are not listed."
-    return Section("The columns", tables=[Table("columns", "How each was read", table, caption)])
 
 
 def _fit_section(model: DoseResponseRegressor, data: Observations) -> Section:
     linear, constant = _plain_errors(data)
-    errors = {"IBEX": model.held_out_rmse_, "Linear model": linear, "Constant": constant}
+    parts = model.errors_.add_prefix("Its part: ") if isinstance(model, Blend) else {}
+    errors = {
+        type(model).__name__: model.held_out_rmse_,
+        **parts,
+        "Linear model": linear,
+        "Constant": constant,
+    }
     verdict = (
         f"Held-out RMSE is {number(model.held_out_rmse_, 4)}, against {number(linear, 4)} for a "
         f"linear model and {number(constant, 4)} for a constant."
     )
     if model.held_out_rmse_ > 0.98 * min(linear, constant):
-        verdict += " The network has found little that they miss, so distrust individual curves."
+        verdict += " The model has found little that they miss, so distrust individual curves."
     rows = [
         {
             "Model": name,
@@ -110,19 +115,26 @@ def _fit_section(model: DoseResponseRegressor, data: Observations) -> Section:
         }
         for name, error in errors.items()
     ]
-    trials = model.selection_.trials.rename(columns={"held_out_rmse": "held-out RMSE"})
+    if isinstance(model, Blend):
+        for row, weight in zip(rows, [1, *model.weights_, np.nan, np.nan], strict=True):
+            row["Weight"] = weight
+    trials = model.selection_.trials.rename(
+        columns={"held_out_rmse": "held-out RMSE", "dropped_early": "dropped early"}
+    )
     return Section(
-        "The rows and the fit",
-        findings=[verdict, str(data.count)],
+        "The fit",
+        findings=verdict,
         text=str(model.selection_),
         tables=[
             Table("errors", "Error on rows that were held out", rows),
-            Table("candidates", "The candidates", trials, "Each was kept at its best step."),
+            Table(
+                "candidates", "The network's candidates", trials, "Each was kept at its best step."
+            ),
         ],
         method=(
-            "Each row is predicted by a model that was fitted without it: one member of the "
+            "Each row is predicted by a model that was fitted without it: one member of each "
             "ensemble, or a leave-one-out ridge regression on the covariates and treatment. These "
-            "errors also chose each model's settings, which flatters both a little."
+            "errors also chose each model's settings and weights, which flatters both a little."
         ),
     )
 
@@ -182,7 +194,9 @@ def _recommendation_section(
 
 
 def _draw_doses(received: pd.Series, recommended: pd.Series, ax: Axes) -> None:
-    edges = np.histogram_bin_edges([*usual_range(received), *usual_range(recommended)], 20)
+    edges = np.histogram_bin_edges(
+        [*inner_range(received.to_numpy()), *inner_range(recommended.to_numpy())], 20
+    )
     for key, (label, doses) in enumerate(
         {"Recommended": recommended, "Received": received}.items()
     ):
@@ -192,18 +206,24 @@ def _draw_doses(received: pd.Series, recommended: pd.Series, ax: Axes) -> None:
     ax.set(xlabel=str(received.name), ylabel="Rows")
 
 
-def _overlap_sections(model: DoseResponseRegressor, data: Observations, seed: int) -> list[Section]:
+def _overlap_sections(
+    model: DoseResponseRegressor, data: Observations, curve: Curve, seed: int
+) -> list[Section]:
     if len(data.table) < MIN_ROWS:
         return [Section("Overlap", findings=f"Overlap cannot be judged on under {MIN_ROWS} rows.")]
     types = data.table[data.type_column] if data.type_column else None
-    result = overlap(
-        data.x,
-        data.table[data.doses],
-        types,
-        seed,
-        data.groups,
-        model.lowest_dose,
-        model.highest_dose,
+    result = (
+        curve.analysis.overlap
+        if curve.analysis
+        else overlap(
+            data.x,
+            data.table[data.doses],
+            types,
+            seed,
+            data.groups,
+            model.lowest_dose,
+            model.highest_dose,
+        )
     )
     return [overlap_section(result), balance_section(result)]
 

@@ -14,10 +14,11 @@ class Baseline(DoseResponseRegressor):
     """The settings mean what they do in `IBEX`, but the default is a single model.
 
     It learns from four of five folds, and the fifth validates it. `members=None` gives an ensemble
-    with one model for each fold.
+    with one model for each fold. As published, a baseline is not tethered.
     """
 
     members: int | None = 1
+    tether: bool = False
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -7,19 +7,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
-from scipy.special import fdtri
 
 from ibex.coding.treatments import TreatmentCoding
 from ibex.training import Sizes
+from theorycheck.causal.learners.codes import telling_codes
 from theorycheck.core.arrays import FloatArray
-from theorycheck.core.scaling import normal_scores, standardised
+from theorycheck.core.scaling import normal_scores
 from theorycheck.covariates import CovariateCoding, as_numbers, possible_codes
-from theorycheck.covariates.columns import understood
 
 MAX_ROWS = 10_000_000
 MAX_FEATURES = 100_000
 MAX_VALUES = 1_000_000_000
-_FALSE_LABELS = 1e-3
 
 
 @dataclass(frozen=True)
@@ -50,10 +48,14 @@ class TableCoding:
         treatments = TreatmentCoding.fit(table, doses, types[0] if types else None)
         x = table.drop(columns=treatments.columns)
         tails = {name: scale for name, column in x.items() if (scale := _long_tail(column))}
-        targets = normal_scores(np.column_stack([treatments.read(table).doses, y]))
-        codes = [name for name in possible_codes(x) if _acts_as_labels(x[name], targets)]
-        tails = {name: scale for name, scale in tails.items() if name not in codes}
-        covariates = CovariateCoding.fit(_compressed(x, tails), also_labels=codes)
+        covariates = CovariateCoding.fit(_compressed(x, tails))
+        _refuse_large(len(table), len(covariates.feature_names))
+        if possible_codes(x):
+            targets = np.column_stack([treatments.read(table).targets, normal_scores(y)])
+            features = covariates.transform(_compressed(x, tails), np.float32)
+            if codes := telling_codes(x, features, targets):
+                tails = {name: scale for name, scale in tails.items() if name not in codes}
+                covariates = CovariateCoding.fit(_compressed(x, tails), also_labels=codes)
         _refuse_large(len(table), len(covariates.feature_names))
         return cls(list(table.columns), covariates, treatments, tails)
 
@@ -99,21 +101,6 @@ def _column_names(wanted: Any, columns: pd.Index, name: str) -> list[str]:
                 f"columns ({', '.join(columns[:8])}{', …' * (len(columns) > 8)})"
             )
     return found
-
-
-def _acts_as_labels(column: pd.Series, targets: FloatArray) -> bool:
-    """Whether the dose or outcome jumps between its values by more than a cubic could follow."""
-    values = as_numbers(understood(column))
-    targets, values = targets[~np.isnan(values)], values[~np.isnan(values)]
-    levels, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    degree = min(3, len(levels) - 2)
-    trend = np.vander(standardised(values), degree + 1)
-    smooth = trend @ np.linalg.lstsq(trend, targets)[0]
-    means = pd.DataFrame(targets).groupby(codes).mean().to_numpy()[codes]
-    freedom = len(levels) - degree - 1, len(values) - counts.size
-    jumps, noise = (np.sum(part**2, axis=0) for part in (means - smooth, targets - means))
-    bar = fdtri(*freedom, 1 - _FALSE_LABELS) * noise / freedom[1]
-    return bool((jumps / freedom[0] > bar + 1e-9 * np.sum(targets**2, axis=0)).any())
 
 
 def _long_tail(column: pd.Series) -> list[float] | None:

@@ -44,20 +44,6 @@ def outcome_name(y: Any, table: pd.DataFrame) -> str | None:
     return name
 
 
-def outcome_range(y: FloatArray) -> tuple[float, float]:
-    """What an expected outcome cannot leave: two levels, a share's [0, 1], or a count's floor.
-
-    >>> [outcome_range(np.array(y)) for y in ([1, 2, 1], [0, 0.4, 1], [0, 3, 9], [-1, 0, 4])]
-    [(1.0, 2.0), (0.0, 1.0), (0.0, inf), (-inf, inf)]
-    """
-    low, high = float(y.min()), float(y.max())
-    if len(np.unique(y)) == 2 < len(y):
-        return low, high
-    # Values that stay well clear of 0 show no floor: at other doses they may cross it.
-    has_floor = 0 <= low <= 0.1 * y.mean()
-    return (0.0, 1.0 if high <= 1 else np.inf) if has_floor else (-np.inf, np.inf)
-
-
 def as_weights(weights: Any, table: pd.DataFrame) -> FloatArray | None:
     if weights is None:
         return None

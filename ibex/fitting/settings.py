@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ibex.training import Schedule, usual_steps
+from ibex.training import LARGE, Schedule, usual_steps
 from theorycheck.core.arrays import FloatArray, as_count
 
 
@@ -25,7 +25,8 @@ class Training:
     device: Any = "cpu"
 
     def _schedule(self, rows: int, weights: FloatArray | None) -> Schedule:
-        size = (64 if rows < 1000 else 128) if is_auto(self.batch_size) else self.batch_size
+        usual = 64 if rows < 1000 else 128 if rows <= LARGE else 256
+        size = usual if is_auto(self.batch_size) else self.batch_size
         size = min(rows, as_count(size, "batch_size", minimum=2))
         if self.epochs is None:
             steps = usual_steps(rows) if is_auto(self.steps) else self.steps

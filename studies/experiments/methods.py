@@ -9,7 +9,7 @@ from theorycheck.core.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED
 
 RATES = (0.01, 0.03)
 PAPER_WEIGHTS = {"cs_weight": 0.1, "bottleneck_weight": 0.001, "log_det_weight": 0.05}
-IBEX, CONSTANT = "IBEX-paper", "Constant"
+IBEX, BLEND, CONSTANT = "IBEX-paper", "Blend", "Constant"
 ENSEMBLES = ("IBEX-ensemble", "MLP-ensemble")
 _EACH_RATE = tuple({"learning_rate": rate} for rate in RATES)
 
@@ -30,12 +30,12 @@ class Method(NamedTuple):
 METHODS = {
     IBEX: Method(
         "studies.experiments.estimators:NarrowPaperIBEX",
-        {**PAPER_WEIGHTS, "whiten": False, "sparsity": 0},
+        {**PAPER_WEIGHTS, "whiten": False, "sparsity": 0, "tether": False},
         style=Style(BLUE, "-", "o"),
     ),
     "IBEX-single": Method(
         "ibex:IBEX",
-        {"encoder": "linear", "cs_weight": 0, "sparsity": 0},
+        {"encoder": "linear", "cs_weight": 0, "sparsity": 0, "tether": False},
         style=Style(SKY, "-", "D"),
     ),
     "SCIGAN": Method("ibex.baselines:SCIGAN", style=Style(PURPLE, "-", "P")),
@@ -67,6 +67,7 @@ METHODS = {
         is_ensemble=True,
         style=Style(BLACK, "--", "*"),
     ),
+    BLEND: Method("ibex:Blend", candidates=[{}], is_ensemble=True, style=Style(RED, "--", "*")),
     CONSTANT: Method("studies.experiments.estimators:Constant", style=Style(GREY, ":")),
 }
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from studies.experiments.methods import CONSTANT, ENSEMBLES, IBEX
+from studies.experiments.methods import BLEND, CONSTANT, ENSEMBLES, IBEX
 from studies.pages import experiments as shared
 from studies.pages.common import PAPER
 from studies.pages.experiments import METRICS, SPREAD, each_benchmark, having, labels, lowest, only
@@ -32,7 +32,7 @@ GLOSSARY = {
         "One network of this package's own design: a linear encoder, a deeper head, a light "
         "bottleneck and no CS penalty."
     ),
-    "IBEX-ensemble": "This package's default: five networks, one a fold, chosen from four designs.",
+    "IBEX-ensemble": "The default IBEX: five networks, one a fold, chosen from four designs.",
     "MLP-ensemble": (
         "Five perceptrons, one a fold, with two or four hidden layers and the better of two "
         "learning rates. Their width is set so that they take about as long as IBEX-ensemble."
@@ -222,7 +222,7 @@ def cost(cube: Dataset) -> Section:
 
 
 def _singles(cube: Dataset) -> list[str]:
-    return [name for name in labels(cube, "method") if name not in (*ENSEMBLES, CONSTANT)]
+    return [name for name in labels(cube, "method") if name not in (*ENSEMBLES, BLEND, CONSTANT)]
 
 
 def _reference(cube: Dataset) -> str:

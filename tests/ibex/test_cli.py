@@ -51,7 +51,14 @@ def test_fit_writes_a_model_and_a_page_that_audit_can_use(run, clinic, tmp_path)
     assert "Used 393 of 400 rows and dropped 7" in findings
     assert "recommendations to lower y" in findings
     page = (out / "index.html").read_text(encoding="utf-8")
-    for part in ("Linear model", "Individual curves", "Overlap", "Balance", "Member 4"):
+    for part in (
+        "Its part: Gaussian process",
+        "Linear model",
+        "Individual curves",
+        "Overlap",
+        "Balance",
+        "Member 4",
+    ):
         assert part in page
     curve = pd.read_csv(out / "average_curve.csv")
     for column in ("model", "doubly_robust"):
@@ -76,7 +83,7 @@ def test_a_small_typed_table_of_two_doses_gets_a_page_that_keeps_names_as_text(
     named = table.assign(kind=["<b>", "=1+1"] * 300, y=y).rename(columns={"rate": "$\\bad$"})
     named[:60].to_csv(tmp_path / "rows.csv", index=False)
     roles = ["--treatment", "volume", "$\\bad$", "--treatment-type", "kind", "--outcome", "y"]
-    options = ["--covariates", "x", "--cs-weight", "0", "--steps", "5", "--out", tmp_path]
+    options = ["--covariates", "x", "--model", "ibex", "--steps", "5", "--out", tmp_path]
     status, findings, _ = run("fit", tmp_path / "rows.csv", *roles, *options)
     assert status == 0
     assert "no confidence band" in findings
@@ -165,7 +172,12 @@ def test_an_interrupted_fit_leaves_the_earlier_model(run, model, clinic, tmp_pat
     model.save(tmp_path)
     saved = (tmp_path / "model.safetensors").read_bytes()
     monkeypatch.setattr("ibex.analysis.page.write_analysis", interrupt)
-    assert run("fit", clinic, *FIT, "--steps", "2", "--out", tmp_path, "--overwrite")[0] == 130
+    assert (
+        run(
+            "fit", clinic, *FIT, "--steps", "2", "--model", "ibex", "--out", tmp_path, "--overwrite"
+        )[0]
+        == 130
+    )
     assert (tmp_path / "model.safetensors").read_bytes() == saved
 
 
@@ -192,3 +204,20 @@ def test_what_fit_writes_shows_no_individual_and_remembers_missing_codes(run, tw
     assert b"3 categories" in written
     predicted = pd.read_csv(io.StringIO(run("predict", out, rows)[1])).predicted
     assert predicted[1] == approx(load(out).predict(table[1:2].assign(x=np.nan))[0])
+
+
+def test_fit_takes_a_study_design_and_tests_for_an_effect(run, tmp_path):
+    rng = np.random.default_rng(0)
+    patient = np.arange(80).repeat(3)
+    table = pd.DataFrame({"id": patient, "x": rng.normal(size=240), "w": rng.uniform(1, 2, 240)})
+    table["Most"] = rng.uniform(2, 6, 240)
+    table["dose"] = table.Most * rng.uniform(size=240)
+    table["y"] = (table.x + rng.normal(size=240)).mask(rng.random(240) < 0.1)
+    table.to_csv(rows := tmp_path / "rows.csv", index=False)
+    design = "--covariates x --groups id --weights w --highest-dose most --model ibex --steps 20"
+    status, findings, error = run("fit", rows, *FIT[:4], *design.split(), "--out", tmp_path)
+    assert status == 0, error
+    for words in ("do not show that dose changes", "as 80 units", "weighted by w", "no outcome"):
+        assert words in findings
+    predicted = pd.read_csv(io.StringIO(run("predict", tmp_path, rows, "--goal", "max")[1]))
+    assert not (predicted.recommended_dose > predicted.Most).any()

@@ -134,3 +134,19 @@ def test_units_that_coincide_are_dealt_apart_so_that_discrete_data_can_be_learnt
     unseen = model.unseen_rows(table, y)
     assert sorted(np.concatenate(unseen)) == list(range(2000))
     assert [len(rows) for rows in unseen] == [400] * 5
+
+
+def test_far_from_the_data_a_prediction_stays_near_the_outcomes_seen(quick, parabola):
+    table, y = parabola
+    tethered, free = (
+        np.abs(quick("dose", tether=tether).fit(table, y).predict(table.assign(x=1e3))).max()
+        for tether in (True, False)
+    )
+    assert tethered < y.max() + 3 * y.std() < free
+
+
+def test_gates_find_the_few_columns_that_matter(quick):
+    table = np.random.default_rng(0).normal(size=(300, 201))
+    model = quick(encoder="deep", sparsity=0.5, steps=300, conditional_support=False)
+    y = 2 * table[:, 0] - table[:, 1] + table[:, -1]
+    assert model.fit(table, y).held_out_rmse_ < 0.25 * y.std()

@@ -31,3 +31,20 @@ def test_a_risky_change_must_win_by_more_than_the_paired_noise(rival_errors, ris
 def test_it_says_why_a_lower_error_was_passed_over():
     assert "less than the standard error" in str(choose(0.99 * ERRORS[::-1], ["weight"]))
     assert "standard error" not in str(choose(0.99 * ERRORS[::-1], []))
+
+
+def test_a_penalty_that_loses_a_short_run_is_not_run_in_full():
+    ran = []
+
+    def trial(settings):
+        errors = ERRORS * (1 - 0.1 * settings["form"] + 0.1 * settings["weight"])
+        return Trained(None, 1, np.mean(errors**2), errors, None)
+
+    def full(settings):
+        ran.append(tuple(settings.values()))
+        return trial(settings)
+
+    options = {"form": [0, 1], "weight": [0, 1, -1]}
+    selection, _ = select(options, full, np.zeros(400), 1.0, pilot=trial)
+    assert ran == [(0, 0), (1, 0), (1, -1)]
+    assert selection.trials.dropped_early.tolist() == [False, False, True, False]

@@ -65,7 +65,7 @@ def published(study, best, metrics=("root_mise", "root_pe"), dim="method"):
 
 
 def test_single_networks_share_their_steps_rates_and_validation_seed(problem):
-    for name in {*METHODS} - {*ENSEMBLES, "GPS", "Constant"}:
+    for name in {*METHODS} - {*ENSEMBLES, "Blend", "GPS", "Constant"}:
         models = trial.candidates(METHODS[name], problem, budget=2, random_state=7)
         shared = [(m.steps, m.learning_rate, m.folds, m.members, m.random_state) for m in models]
         assert shared == [(800, 0.01, 5, 1, 7), (800, 0.03, 5, 1, 7)], name

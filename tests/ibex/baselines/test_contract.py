@@ -9,7 +9,7 @@ import torch
 from pytest import approx
 from sklearn.base import clone
 
-from ibex import IBEX, load
+from ibex import IBEX, Blend, load
 from ibex.baselines import ACFR, GIKS, GPS, MLP, SCIGAN, DRNet, VCNet
 from ibex.layers import Stack
 from ibex.training import Rows, Sizes
@@ -27,12 +27,14 @@ NETWORKS = {
 }
 
 
-@pytest.fixture(scope="module", params=[*NETWORKS, "GPS"])
+@pytest.fixture(scope="module", params=[*NETWORKS, "GPS", "Blend"])
 def make(request):
     def build(*columns, steps=120, **changes):
         changes.setdefault("conditional_support", False)
         if request.param == "GPS":
             return GPS(*columns, **changes)
+        if request.param == "Blend":
+            return Blend(*columns, steps=steps, **NETWORKS["IBEX"].keywords | changes)
         return NETWORKS[request.param](*columns, steps=steps, learning_rate=0.02, **changes)
 
     return build

@@ -1,0 +1,154 @@
+"""A Gaussian process with the kernel k₀(x, x′) + k₁(x, x′)·RBF(t, t′).
+
+Each k is a constant plus a linear and an RBF term, with one length for each column. The posterior
+is kept on made-up centres (Nyström's method), since a model must not hold its training rows.
+"""
+
+import math
+
+import numpy as np
+import torch
+from scipy.linalg import block_diag, cho_factor, cho_solve, cholesky, lapack
+from scipy.stats import qmc
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.utils.extmath import randomized_svd
+from torch import Tensor
+
+from ibex.blend.parts import Arrays, Fold, Method, Path, relevance
+from ibex.training import AdamW
+from theorycheck.core.arrays import FloatArray
+
+_STEPS, _RATE, _ROWS_A_STEP = 50, 0.15, 400
+_ROWS_SOLVED, _CENTRES = 2500, 400
+_WIDE, _SCREENED, _COMPONENTS = 60, 30, 20
+_LENGTH_SPREAD = 1.5  # the prior's standard deviation, of a column's log length about the mean
+
+
+def _fit(fold: Fold) -> Path:
+    projection = _projection(fold)
+    x, t = fold.x @ projection, fold.t
+    scales, dose_scales, variances = _hyperparameters(x, t, fold)
+    x, t, y, weights = (part[:_ROWS_SOLVED] for part in (x, t, fold.y, fold.weights))
+    # Sums of three rows have the rows' covariance, and are none of them.
+    triples = x[fold.rng.integers(len(x), size=(3, min(_CENTRES, 2 * len(x))))] - x.mean(axis=0)
+    centres = x.mean(axis=0) + triples.sum(axis=0) / math.sqrt(3)
+    arrays = {"projection": projection, "scales": scales, "centres": centres}
+    arrays |= {"dose_scales": dose_scales, "dose_centres": _dose_centres(fold)}
+
+    # Roots turn each term's raw features into ones whose inner product is its kernel.
+    roots = [_root(arrays, term, variances[3 * term : 3 * term + 3]) for term in (0, 1)]
+    own, shared = (_features(arrays, x, term) @ roots[term] for term in (0, 1))
+    dose_root = _inverse_root(_basis(arrays, arrays["dose_centres"])[:, 1:])
+    doses = _basis(arrays, t)[:, 1:] @ dose_root
+    gram = own @ own.T + (shared @ shared.T) * (doses @ doses.T)
+    gram[np.diag_indices(len(y))] += variances[6] * weights.mean() / weights
+    dual = cho_solve(cho_factor(gram, overwrite_a=True, check_finite=False), y)
+    arrays["level"] = roots[0] @ (own.T @ dual)
+    arrays["slopes"] = roots[1] @ (shared.T @ (dual[:, None] * doses)) @ dose_root.T
+    held = np.sum(_factors(arrays, fold.held_x) * _basis(arrays, fold.held_t), axis=1)
+    return Path(held[None], lambda _: arrays)
+
+
+def _projection(fold: Fold) -> FloatArray:
+    """Of a wide table, the columns that stand out and the leading principal components."""
+    columns = fold.x.shape[1]
+    if columns <= _WIDE:
+        return np.eye(columns)
+    strength = relevance(fold)
+    kept = np.argsort(-strength)[: min(_SCREENED, np.count_nonzero(strength > 3))]
+    sample = fold.x[:_ROWS_SOLVED]
+    _, sizes, axes = randomized_svd(sample, min(_COMPONENTS, len(sample)), random_state=0)
+    components = axes.T * math.sqrt(len(sample)) / max(sizes[0], 1e-9)
+    return np.hstack([np.arange(columns)[:, None] == kept, components], dtype=float)
+
+
+@torch.enable_grad()
+def _hyperparameters(x: FloatArray, t: FloatArray, fold: Fold) -> list[FloatArray]:
+    """Inverse lengths of x for each term, those of t, and seven variances, the last of noise."""
+    rows = [torch.tensor(part, dtype=torch.float32) for part in (x, t, fold.y)]
+    common = torch.full((2, 1), -0.5 * math.log(2 * x.shape[1]))
+    apart = torch.zeros(2, x.shape[1])
+    of_dose = torch.tensor([0.7] * fold.sizes.doses + [-1.0] * fold.sizes.types)
+    of_variance = torch.tensor([0.3, 0.3, 0.3, 0.3, 0.1, 0.2, 0.3]).log()
+    logs = [part.float().requires_grad_() for part in (common, apart, of_dose, of_variance)]
+    optimiser, size = AdamW(logs, decay=0.0), min(len(x), _ROWS_A_STEP)
+
+    def values() -> tuple[Tensor, Tensor, Tensor]:
+        return (logs[0] + logs[1]).exp(), logs[2].exp(), logs[3].clamp(max=4).exp() + 1e-3
+
+    for step in range(_STEPS):
+        chosen = fold.rng.choice(len(x), size, replace=False)
+        batch_x, batch_t, y = (part[chosen] for part in rows)
+        scales, dose_scales, variances = values()
+        own, shared = (_kernel(batch_x * scales[k], variances[3 * k : 3 * k + 3]) for k in (0, 1))
+        doses = batch_t * dose_scales
+        gram = own + shared * _rbf(doses @ doses.T) + variances[6] * torch.eye(size)
+        with torch.no_grad():  # the gradient of −log p(y) in the Gram matrix
+            inverse = torch.tensor(_inverse(gram.detach().numpy()))
+            slope = (inverse - torch.outer(dual := inverse @ y, dual)) / 2
+        prior = logs[1].square().sum() / (2 * _LENGTH_SPREAD**2) * size / len(x)
+        ((slope * gram).sum() + prior).backward()
+        optimiser.step(_RATE * min(1, 2 - 2 * step / _STEPS))
+    return [part.detach().double().numpy() for part in values()]
+
+
+def _inverse(gram: np.ndarray) -> np.ndarray:
+    """Rounding in single precision grows with the Gram matrix, so a ridge grows with it too."""
+    ridge = np.float32(3e-7 * np.trace(gram)) * np.eye(len(gram), dtype=np.float32)
+    root = lapack.strtri(cholesky(gram + ridge, lower=True, check_finite=False), lower=True)[0]
+    return root.T @ root
+
+
+def _kernel(x: Tensor, variances: Tensor) -> Tensor:
+    products = x @ x.T
+    return variances[0] + variances[1] * products + variances[2] * _rbf(products)
+
+
+def _rbf(products: Tensor) -> Tensor:
+    squares = products.diagonal()
+    return torch.exp((2 * products - squares - squares[:, None]).clamp(-30, 0))
+
+
+def _dose_centres(fold: Fold) -> FloatArray:
+    doses, types = fold.sizes.doses, np.eye(max(fold.sizes.types, 1))[:, : fold.sizes.types]
+    bits = int(np.clip(np.log2(_CENTRES / len(types)), 3, min(2 + 2 * doses, 7)))
+    points = 1.2 * qmc.Sobol(doses, scramble=False).random_base2(bits) - 0.06
+    return np.hstack([np.tile(points, (len(types), 1)), types.repeat(len(points), axis=0)])
+
+
+def _features(arrays: Arrays, x: FloatArray, term: int) -> FloatArray:
+    scaled, centres = x * arrays["scales"][term], arrays["centres"] * arrays["scales"][term]
+    return np.hstack([np.ones((len(x), 1)), scaled, rbf_kernel(scaled, centres, gamma=1)])
+
+
+def _root(arrays: Arrays, term: int, variances: FloatArray) -> FloatArray:
+    count = arrays["centres"].shape[1]
+    curved = _inverse_root(_features(arrays, arrays["centres"], term)[:, 1 + count :])
+    return block_diag(
+        *(s * m for s, m in zip(variances**0.5, (1, np.eye(count), curved), strict=True))
+    )
+
+
+def _inverse_root(gram: FloatArray) -> FloatArray:
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > 1e-6
+    return vectors[:, kept] / np.sqrt(values[kept])
+
+
+def _factors(arrays: Arrays, x: FloatArray) -> FloatArray:
+    x = x @ arrays["projection"]
+    level, slopes = (
+        _features(arrays, x, 0) @ arrays["level"],
+        _features(arrays, x, 1) @ arrays["slopes"],
+    )
+    return np.column_stack([level, slopes])
+
+
+def _basis(arrays: Arrays, t: FloatArray) -> FloatArray:
+    near = rbf_kernel(
+        t * arrays["dose_scales"], arrays["dose_centres"] * arrays["dose_scales"], gamma=1
+    )
+    return np.hstack([np.ones((len(t), 1)), near])
+
+
+PROCESS = Method("process", "Gaussian process", _fit, _factors, _basis)

@@ -1,0 +1,67 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from ibex import Blend, load
+from ibex.blend.parts import Part
+from ibex.blend.trees import TREES, as_arrays
+
+QUICK = {"encoder": "linear", "sparsity": 0, "cs_weight": 0, "steps": 20, "folds": 2}
+RNG = np.random.default_rng(0)
+TABLE = pd.DataFrame(RNG.normal(size=(400, 4)), columns=["a", "b", "c", "dose"])
+
+
+@pytest.mark.parametrize(
+    ("truth", "part"),
+    [
+        (lambda rows: np.sin(2 * rows.a + rows.b + rows.dose), "Gaussian process"),
+        (lambda rows: 2.0 * ((rows.a > 0) & (rows.dose > 0.3)), "Boosted trees"),
+    ],
+)
+def test_the_part_that_suits_the_data_gets_the_weight_and_is_stored(truth, part, tmp_path):
+    model = Blend("dose", **QUICK).fit(TABLE, truth(TABLE) + RNG.normal(0, 0.1, 400))
+    assert model.weights_.idxmax() == model.errors_.idxmin() == part
+    assert (model.weights_.sum(), model.weights_.min() >= 0) == (approx(1), True)
+    assert model.held_out_rmse_ < 1.03 * model.errors_.min()
+    curves = model.dose_response(TABLE, [-1, 1])
+    assert np.std(curves.sel(dose=1) - truth(TABLE.assign(dose=1))) < 0.25
+    assert curves.sel(dose=1).values == approx(model.predict(TABLE.assign(dose=1)))
+    model.save(tmp_path)
+    assert load(tmp_path).dose_response(TABLE, [-1, 1]).equals(curves)
+    assert load(tmp_path).weights_.equals(model.weights_)
+
+
+def test_a_few_of_many_columns_are_found_by_the_sparse_part():
+    table = RNG.normal(size=(150, 121))
+    truth = 2 * table[:, 0] - table[:, 1] + table[:, 2] * table[:, -1]
+    model = Blend(**QUICK, conditional_support=False).fit(table, truth + RNG.normal(0, 0.3, 150))
+    assert model.errors_["Sparse linear model"] < 0.7
+    assert np.std(model.predict(table) - truth) < 0.3
+
+
+def test_stored_trees_predict_what_scikit_learn_does():
+    rows = RNG.normal(size=(600, 5)).astype(np.float32)
+    model = HistGradientBoostingRegressor(max_iter=30).fit(rows[:300], rows[:300].prod(axis=1))
+    part = Part(TREES, [as_arrays(model, 30, np.arange(3))])
+    assert part.paired(rows[:, :3], rows[:, 3:].astype(float)) == approx(model.predict(rows))
+
+
+def test_the_process_keeps_no_training_row():
+    table = TABLE[:40]
+    model = Blend("dose", **QUICK).fit(table, np.sin(table.a + table.dose))
+    centres = model._stored().arrays["process 0"]["centres"]
+    assert np.abs(centres[:, None] - model.coding_.features(table)).max(axis=-1).min() > 1e-3
+
+
+@pytest.mark.parametrize("rows", [2, 5, 12])
+def test_a_tiny_table_or_a_constant_outcome_can_be_fitted(rows):
+    for y in (np.arange(rows) % 2, np.full(rows, 3.0)):
+        predicted = Blend("dose", **QUICK).fit(TABLE[:rows], y).predict(TABLE[:rows])
+        assert predicted == approx(y, abs=1)
+
+
+def test_the_parts_cannot_be_weighed_without_held_out_rows():
+    with pytest.raises(ValueError, match="folds=1"):
+        Blend("dose", **QUICK | {"folds": 1}).fit(TABLE, TABLE.sum(axis=1))
