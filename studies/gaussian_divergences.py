@@ -1,5 +1,6 @@
 """How do the three divergences, and the bounds made from them, compare between Gaussians?"""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,13 @@ def measure(mean_shift: float, scale: float, correlation: float, pairs: int) -> 
     block = [[scale**2, correlation * scale], [correlation * scale, 1]]
     p = tc.Gaussian(np.tile([mean_shift, 0], pairs), np.kron(np.eye(pairs), block))
     q = tc.Gaussian(np.zeros(2 * pairs), np.eye(2 * pairs))
-    law = tc.scenarios.Divergences(
-        tv=tc.total_variation(p, q), kl=tc.kl_divergence(p, q), cs=tc.cs_divergence(p, q)
-    )
-    gaps = {name: bound.of(law) for name, bound in BOUNDS.items()}
-    return {**law._asdict(), "gap_bound": along("bound", gaps)}
+    found = {
+        "tv": tc.total_variation(p, q),
+        "kl": tc.kl_divergence(p, q),
+        "cs": tc.cs_divergence(p, q),
+    }
+    gaps = {name: bound.of(SimpleNamespace(**found)) for name, bound in BOUNDS.items()}
+    return {**found, "gap_bound": along("bound", gaps)}
 
 
 study = Study(

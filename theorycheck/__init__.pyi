@@ -37,3 +37,4 @@ from .sweep import Variable as Variable
 from .sweep import along as along
 from .tables import read_table as read_table
 from .tables import real_values as real_values
+from .evaluation.ladder.run import tightness as tightness

@@ -7,12 +7,12 @@ import xarray as xr
 from numpy.random import Generator
 from scipy.stats import norm
 
-from studies.bound_tightness import fit_outcome_model
 from theorycheck.bounds import pehe_bound, pehe_paper_bound
 from theorycheck.claims.families import NoisyEncoder
 from theorycheck.risk import pehe
 from theorycheck.scenarios import Nonlinear
 from theorycheck.scenarios.linear import capped_square
+from theorycheck.scenarios.models import fit_network
 
 CONFOUNDING = [0.0, 0.02, 0.1, 0.3, 0.6, 0.9]
 OUTCOME_SCALES = [1, 10]
@@ -37,11 +37,11 @@ def pehe_on_trained_models(repeats: int, rng: Generator) -> xr.Dataset:
 
 def _pehe_and_bounds(law: Nonlinear, rng: Generator) -> list[list[float]]:
     x, t, y = law.sample(500, rng)
-    model = fit_outcome_model(np.column_stack([x, t]), y, linear=False, rng=rng)
+    predict = fit_network(x, t, y, rng)
     x = law.covariates(10_000, rng)
     at_doses = [np.full(len(x), dose) for dose in DOSES]
     truth = np.array([law.response(x, t) for t in at_doses])
-    estimate = np.array([model.predict(np.column_stack([x, t])) for t in at_doses])
+    estimate = np.array([predict(x, t) for t in at_doses])
 
     # By Bayes' rule, p(x | t) is p(x) with these weights.
     index = law.traits(x)[:, 0]

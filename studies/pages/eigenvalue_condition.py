@@ -5,15 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from studies.pages.common import (
-    DIVERGENCE_TERMS,
-    ERROR_TERMS,
-    PAPER,
-    bound_label,
-    correlation_axis,
-)
+from theorycheck.bounds import BOUNDS
 from theorycheck.core.style import REFERENCE
 from theorycheck.report import Chart, Panel, Section, Table, draw_line, line_style, number, span
+from theorycheck.report.axes import correlation_axis
+from theorycheck.report.terms import DIVERGENCE_TERMS, ERROR_TERMS, PAPER
 from theorycheck.sweep import Variable, settings_of
 
 if TYPE_CHECKING:
@@ -114,12 +110,12 @@ def what_it_is_worth(cube: Dataset) -> Section:
 
     def draw(ax: Axes, doses: int) -> None:
         line = exact.isel(latent_dims=-1).sel(treatment_dims=doses)
-        for name in ("cs_paper", "cs_sharp"):
-            draw_line(ax, line[name], name, bound_label(name))
-        draw_line(ax, line.tv, "total_variation", bound_label("total_variation"))
+        for name in ("cs_paper", "cs_sharp", "total_variation"):
+            values = line.tv if name == "total_variation" else line[name]
+            draw_line(ax, values, BOUNDS[name].style, BOUNDS[name].label)
         ax.axhline(1, label="C, which no gap exceeds", **line_style(REFERENCE))
         ax.axvspan(line.required_correlation.max(), 1, color="0.9", label="The condition holds")
-        correlation_axis(ax, "correlation", float(cube.correlation[-1]))
+        correlation_axis(ax, "correlation", cube.correlation)
         ax.set_ylabel("bound on the gap / C")
 
     return Section(
@@ -158,7 +154,7 @@ def sampling_error(cube: Dataset) -> Section:
         for position, rows in enumerate(line.rows.values):
             draw_line(ax, line.sample_holds.sel(rows=rows), position, f"{rows:,} rows")
         ax.axvspan(line.required_correlation.max(), 1, color="0.9", label="The condition holds")
-        correlation_axis(ax, "true correlation", float(cube.correlation[-1]))
+        correlation_axis(ax, "true correlation", cube.correlation)
         ax.set_ylabel("share of samples that meet it")
 
     errors = (100 * wrong.mean(["correlation", "treatment_dims"])).to_pandas()
@@ -197,5 +193,5 @@ def sampling_error(cube: Dataset) -> Section:
 
 def _mark_threshold(ax: Axes, cube: Dataset) -> None:
     ax.axhline(4, label="The threshold, 4", **line_style(REFERENCE))
-    correlation_axis(ax, "correlation", float(cube.correlation[-1]))
+    correlation_axis(ax, "correlation", cube.correlation)
     ax.set(ylim=(0, 10), ylabel="the condition's sum")

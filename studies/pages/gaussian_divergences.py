@@ -6,11 +6,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from studies.pages.common import ERROR_TERMS, PAPER, bound_label, correlation_axis
 from theorycheck.bounds import BOUNDS
 from theorycheck.core.style import SKY, Style
 from theorycheck.divergences.catalogue import CS, KL, TV
 from theorycheck.report import Chart, Panel, Section, Table, draw_line, number, span
+from theorycheck.report.axes import correlation_axis
+from theorycheck.report.terms import ERROR_TERMS, PAPER
 from theorycheck.sweep import Variable
 
 if TYPE_CHECKING:
@@ -97,19 +98,19 @@ def bounds(cube: Dataset) -> Section:
     typical = looseness.median(axes).drop_sel(bound="total_variation")
     rows = [
         {
-            "bound": bound_label(name),
+            "bound": BOUNDS[name].label,
             "smallest": float(looseness.sel(bound=name).min()),
             "median": float(looseness.sel(bound=name).median()),
             "largest": float(looseness.sel(bound=name).max()),
             "% of pairs with a bound above C": 100 * float((gap > 1).sum() / gap.count()),
         }
-        for name in BOUNDS
+        for name in cube.bound.values
         for gap in [differing.gap_bound.sel(bound=name)]
     ]
 
     def draw(ax: Axes, line: Dataset) -> None:
-        for name in BOUNDS:
-            draw_line(ax, line.gap_bound.sel(bound=name), name, bound_label(name))
+        for name in cube.bound.values:
+            draw_line(ax, line.gap_bound.sel(bound=name), BOUNDS[name].style, BOUNDS[name].label)
         ax.axhspan(1, 4, color="0.93", zorder=0, label="Vacuous: C or more")
         ax.set(ylim=(0, 4), ylabel="bound on the gap / C")
 
@@ -173,7 +174,7 @@ def _panels(cube: Dataset, draw: Callable[[Axes, Dataset], None]) -> list[Panel]
         fixed = _EQUAL | {"correlation": 0.5 if axis == "pairs" else 0.0}
         draw(ax, cube.sel({name: value for name, value in fixed.items() if name != axis}))
         if axis == "correlation":
-            correlation_axis(ax, "correlation of z and t", float(cube.correlation[-1]))
+            correlation_axis(ax, "correlation of z and t", cube.correlation)
         elif axis == "mean_shift":
             ax.set_xlabel("mean shift (standard deviations)")
         else:

@@ -1,51 +1,21 @@
-"""Lines and bands, with one colour for each name in every report."""
+"""Lines and bands, in the style that a thing carries, or one chosen for its name."""
 
 from typing import TYPE_CHECKING, Any
 
-from theorycheck.core.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Style
+from theorycheck.core.style import Style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from xarray import DataArray
 
 Key = Style | str | int
-_STYLES = {
-    "truth": (BLACK, "-", "o"),
-    "reference": (GREY, ":", ""),
-    "tv": (GREEN, "-", "s"),
-    "kl": (ORANGE, "-", "^"),
-    "cs": (BLUE, "-", "D"),
-    "half_cs": (SKY, "--", "v"),
-    "total_variation": (GREEN, "-", "s"),
-    "pinsker": (ORANGE, "-", "^"),
-    "bretagnolle_huber": (PURPLE, "-.", "x"),
-    "cs_sharp": (SKY, "-.", "v"),
-    "cs_paper": (BLUE, "--", "D"),
-    "kl_paper": (RED, "--", "P"),
-    "IBEX-paper": (BLUE, "-", "o"),
-    "IBEX-single": (SKY, "-", "D"),
-    "IBEX-ensemble": (BLUE, "--", "*"),
-    "MLP": (BLACK, "-", "x"),
-    "MLP-ensemble": (BLACK, "--", "*"),
-    "GPS": (GREY, "-.", "+"),
-    "DRNet-HSIC": (ORANGE, "-", "^"),
-    "DRNet-Wass": (ORANGE, "--", "v"),
-    "VCNet-HSIC": (GREEN, "-", "s"),
-    "VCNet-Wass": (GREEN, "--", "d"),
-    "GIKS": (GREEN, "-.", "p"),
-    "SCIGAN": (PURPLE, "-", "P"),
-    "ACFR": (RED, "-", "X"),
-    "Constant": (GREY, ":", ""),
-}
 
 SEED_BAND = "Lines are means over seeds, and bands reach two standard errors to each side."
 
 
 def line_style(key: Key) -> dict[str, Any]:
     """Matplotlib's colour, dashes and marker for a style, a name, or a position in a series."""
-    if isinstance(key, Style):
-        return key._asdict()
-    return (Style(*_STYLES[str(key)]) if key in _STYLES else Style.chosen_for(key))._asdict()
+    return (key if isinstance(key, Style) else Style.chosen_for(key))._asdict()
 
 
 def colour(key: Key) -> str:

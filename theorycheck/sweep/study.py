@@ -26,7 +26,7 @@ class Study:
         axes: The values along each axis, numbers or text. `--seeds` resizes the axis "seed".
         measure: Takes, by name, any of the coordinates, the settings and `rng`. Returns a dict of
             numbers, text or DataArrays.
-        sections: Functions that each make one section of the report from the cube.
+        sections: Functions that each make one section of the report from the cube, or None.
         settings: Values that are the same in every cell, input data included.
         quick: Axes and settings to replace under `--quick`.
         options: A function whose keyword arguments become options of the command. It returns the
@@ -42,7 +42,7 @@ class Study:
     name: str
     axes: Mapping[str, Iterable[Any]]
     measure: Callable[..., Mapping[str, Any]]
-    sections: Sequence[Callable[["Dataset"], Section]] = ()
+    sections: Sequence[Callable[["Dataset"], Section | None]] = ()
     _: KW_ONLY
     settings: Mapping[str, Any] = field(default_factory=dict)
     quick: Mapping[str, Any] = field(default_factory=dict)
@@ -107,6 +107,11 @@ class Study:
         cube = open_cube(folder)
         if cube.attrs.get("study") != self.name:
             raise ValueError(f"{folder} holds {cube.attrs.get('study')!r}, not {self.name!r}")
+        if lacking := self.axes.keys() - cube.sizes.keys():
+            raise ValueError(
+                f"the cube in {folder} has no axis {lacking.pop()!r}, so another version of the "
+                "study made it. open_cube still reads it; for a new report, run the study again."
+            )
         home = Path(cube.encoding["source"]).parent
         with claimed(home, self.name, overwrite) as outputs, outputs.writing() as scratch:
             self.page(cube).save(scratch)

@@ -20,7 +20,7 @@ def failed_cells(cube: xr.Dataset) -> int:
 def study_page(
     cube: xr.Dataset,
     heading: Page,
-    sections: Sequence[Callable[[xr.Dataset], Section]],
+    sections: Sequence[Callable[[xr.Dataset], Section | None]],
     answer: Callable[[xr.Dataset], str] | None,
 ) -> Page:
     """The `heading`, filled with what the cube says."""
