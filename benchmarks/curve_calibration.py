@@ -16,8 +16,8 @@ import xarray as xr
 from curve_designs import DESIGNS, Study
 from numpy.random import Generator
 
+import theorycheck as tc
 from theorycheck.causal.curve.estimate import fit_curve
-from theorycheck.causal.curve.questions import contrast
 from theorycheck.causal.curve.sample import Sample
 from theorycheck.core.arrays import FloatArray
 from theorycheck.core.confidence import CONFIDENCE, LEVEL
@@ -41,7 +41,7 @@ def run(study: Study, doses: FloatArray, rng: Generator) -> dict[str, float]:
     results = {f"{share}th": covers[at[share]] for share in SHOWN}
     results["band"] = ((band_lower <= truth) & (truth <= band_upper))[:-1].all()
     for first, second in [(25, 75), (50, 95)]:
-        found = contrast(curve, doses[at[first]], doses[at[second]])
+        found = tc.contrast(curve, doses[at[first]], doses[at[second]])
         results[f"{first}→{second}"] = (
             found.lower <= truth[at[second]] - truth[at[first]] <= found.upper
         )

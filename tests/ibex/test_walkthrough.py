@@ -1,6 +1,7 @@
 """docs/tutorials/curve.md, run as it is written."""
 
 import contextlib
+import io
 import re
 import shlex
 from pathlib import Path
@@ -11,7 +12,8 @@ from pytest import approx
 
 from ibex import load
 from ibex.analysis.files import read_observations
-from ibex.cli import main
+from ibex.cli import main as ibex
+from theorycheck.cli import main as theorycheck
 from theorycheck.tables import open_table
 
 PAGE = (Path(__file__).parents[2] / "docs/tutorials/curve.md").read_text(encoding="utf-8")
@@ -22,13 +24,16 @@ COVARIATES = re.search(r"--covariates (.*) \\", PAGE)[1].split()
 def folder(tmp_path_factory):
     pytest.importorskip("causaldata")
     folder = tmp_path_factory.mktemp("walkthrough")
-    with contextlib.chdir(folder):
-        for language, block in re.findall(r"```(python|sh)\n(.*?)```", PAGE, re.DOTALL):
+    with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()) as printed:
+        for language, block in re.findall(r"```(python|sh|text)\n(.*?)```", PAGE, re.DOTALL):
             if language == "python":
                 exec(block, {})
-                continue
-            for command in block.replace("\\\n", "").splitlines():
-                assert main(shlex.split(command)[1:]) == 0
+            elif language == "text":
+                assert printed.getvalue().endswith(block)
+            else:
+                for command in block.replace("\\\n", "").splitlines():
+                    program, *arguments = shlex.split(command)
+                    assert {"ibex": ibex, "theorycheck": theorycheck}[program](arguments) == 0
     return folder
 
 
@@ -42,16 +47,15 @@ def test_the_curves_are_those_in_the_docs_and_agree_with_the_published_one(folde
     rows = [line.strip("|").split("|") for line in re.findall(r"^\| [-−\d].*", PAGE, re.MULTILINE)]
     assert len(rows) == 5
     for cells in rows:
-        dose, published, model, robust = (float(cell.replace("−", "-")) for cell in cells[:4])
-        assert curve.model[dose] == approx(model, abs=0.4)  # training varies with the processor
-        assert curve.doubly_robust[dose] == approx(robust, abs=0.02)
+        dose, published, *shown = (float(cell.replace("−", "-")) for cell in cells)
+        assert curve.loc[dose, ["estimate", "lower", "upper"]].tolist() == approx(shown, abs=0.006)
         assert curve.lower[dose] < published < curve.upper[dose]
 
 
 def test_a_light_smoker_cannot_cut_down_by_twenty(folder):
     predictions = pd.read_csv(folder / "predictions.csv")
     assert predictions.seqn.equals(pd.read_csv(folder / "nhefs.csv").seqn)
-    assert predictions["supported_at_-20"][predictions.smokeintensity <= 5].mean() < 0.05
+    assert not predictions["supported_at_-20"][predictions.smokeintensity < 20].any()
     assert predictions["supported_at_0"].mean() > 0.95
 
 
@@ -60,7 +64,7 @@ def test_the_stata_file_gives_the_model_the_same_rows(folder):
     assert text.count.used == stata.count.used == 1162
     assert stata.table.values == approx(text.table.values, rel=1e-6)
     assert stata.y.values == approx(text.y.values, rel=1e-6)
-    unseen = load(folder / "smoking").unseen_rows(stata.table, stata.y)
+    unseen = load(folder / "smoking-model").unseen_rows(stata.table, stata.y)
     assert sum(map(len, unseen)) == 1162
 
 

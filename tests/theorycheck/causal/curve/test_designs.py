@@ -7,8 +7,6 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import theorycheck as tc
-from theorycheck.causal.curve.average import subgroup_curves
-from theorycheck.causal.curve.questions import contrast
 from theorycheck.causal.support import Support
 
 
@@ -46,8 +44,10 @@ def test_sites_leave_no_confounding_behind(rng, count, kind):
     x = pd.DataFrame({"site": site + 1 if kind is int else [f"site {each}" for each in site]})
     t, y = np.outer([0.7, 1.5], levels[site]) + rng.normal(size=(2, 1200))
     curve = tc.average_dose_response(x, t, y, [-1, 1])
-    assert_covers(contrast(curve, -1, 1), 0)
-    assert curve.unadjusted[1] - curve.unadjusted[0] > 1 > 6 * contrast(curve, -1, 1).standard_error
+    assert_covers(tc.contrast(curve, -1, 1), 0)
+    assert (
+        curve.unadjusted[1] - curve.unadjusted[0] > 1 > 6 * tc.contrast(curve, -1, 1).standard_error
+    )
 
 
 def test_whole_numbers_act_as_categories_only_where_that_helps(rng):
@@ -71,8 +71,8 @@ def test_sampling_weights_give_the_populations_curve(rng):
     (x, t), responds = confounded(rng), rng.random(1000) < 0.5
     y = 2 * responds * t + x[:, 0] + rng.normal(size=1000)
     weighted = tc.average_dose_response(x, t, y, [0], weights=np.where(responds, 1, 9))
-    assert_covers(contrast(weighted, -0.5, 0.5), 0.2)
-    assert contrast(weighted, -0.5, 0.5).upper < 0.6
+    assert_covers(tc.contrast(weighted, -0.5, 0.5), 0.2)
+    assert tc.contrast(weighted, -0.5, 0.5).upper < 0.6
 
 
 @pytest.mark.parametrize("model", [None, LogisticRegression()])
@@ -110,10 +110,10 @@ def test_each_subgroup_has_its_own_curve(rng):
     x, t = confounded(rng, 602)
     by = np.array(["a", "B", "b", "A"] * 150 + ["lone", None])
     y = np.isin(by, ["a", "A"]) * t + x[:, 0] + rng.normal(size=602)
-    curves = subgroup_curves(x, t, y, [0, 1], by)
+    curves = tc.subgroup_curves(x, t, y, [0, 1], by)
     assert [label.lower() for label in curves] == ["a", "b"]
     for curve, slope in zip(curves.values(), [1, 0], strict=True):
-        assert_covers(contrast(curve, 0, 1), slope)
+        assert_covers(tc.contrast(curve, 0, 1), slope)
 
 
 def test_nobody_in_nhefs_is_supported_to_cut_more_than_they_smoke(shared_data):

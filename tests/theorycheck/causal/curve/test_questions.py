@@ -5,7 +5,6 @@ import xarray as xr
 from pytest import approx
 
 import theorycheck as tc
-from theorycheck.causal.curve.questions import contrast, sensitivity
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +21,7 @@ def curve(study):
 
 
 def test_a_contrast_is_the_second_dose_minus_the_first(curve):
-    up, down, none = contrast(curve, -1, 1), contrast(curve, 1, -1), contrast(curve, 1, 1)
+    up, down, none = tc.contrast(curve, -1, 1), tc.contrast(curve, 1, -1), tc.contrast(curve, 1, 1)
     assert up.value == approx((curve.estimate[2] - curve.estimate[0]).item())
     assert up.lower < 1 < up.upper
     assert (down.lower, down.upper, down.p_value) == approx((-up.upper, -up.lower, up.p_value))
@@ -31,37 +30,37 @@ def test_a_contrast_is_the_second_dose_minus_the_first(curve):
 
 
 def test_near_doses_share_their_error(curve):
-    assert contrast(curve, 0, 0.01).standard_error < curve.standard_error.min() / 10
+    assert tc.contrast(curve, 0, 0.01).standard_error < curve.standard_error.min() / 10
 
 
 def test_the_p_value_is_the_level_at_which_the_interval_reaches_0(study):
     x, t, y = (part[:300] for part in study)
     curve = tc.average_dose_response(x, t, (y - 0.3 * t > 1) * 1.0, [0])
-    p_value = contrast(curve, -1, 1).p_value
+    p_value = tc.contrast(curve, -1, 1).p_value
     assert 1e-6 < p_value < 0.9
-    edge = contrast(curve, -1, 1, confidence=1 - p_value)
+    edge = tc.contrast(curve, -1, 1, confidence=1 - p_value)
     assert min(abs(edge.lower), abs(edge.upper)) < 1e-6
 
 
 def test_a_saved_or_sliced_curve_gives_the_same_answers(curve, tmp_path):
     curve.to_netcdf(tmp_path / "curve.nc")
     for other in (xr.load_dataset(tmp_path / "curve.nc"), curve.sel(dose=[0])):
-        assert contrast(other, 0, 0.7) == contrast(curve, 0, 0.7)
-        assert str(sensitivity(other, 0, 1)) == str(sensitivity(curve, 0, 1))
+        assert tc.contrast(other, 0, 0.7) == tc.contrast(curve, 0, 0.7)
+        assert str(tc.sensitivity(other, 0, 1)) == str(tc.sensitivity(curve, 0, 1))
 
 
 def test_a_hidden_confounder_moves_a_contrast_as_far_as_its_strength_says(study, curve):
     x, t, y = study
-    wealth = sensitivity(curve, -1, 1).benchmarks.loc["wealth"]
+    wealth = tc.sensitivity(curve, -1, 1).benchmarks.loc["wealth"]
     assert (wealth.r2_outcome, wealth.r2_treatment) == approx((0.512 / 1.512, 0.2), abs=0.03)
-    hidden = sensitivity(tc.average_dose_response(x.drop(columns="wealth"), t, y, [0]), -1, 1)
+    hidden = tc.sensitivity(tc.average_dose_response(x.drop(columns="wealth"), t, y, [0]), -1, 1)
     lower, _ = hidden.interval(wealth.r2_outcome, wealth.r2_treatment)
     assert hidden.contrast.lower > 1.4
     assert 0.5 < lower < 1
 
 
 def test_the_robustness_value_is_the_strength_that_erases_the_contrast(curve):
-    found = sensitivity(curve, -1, 1)
+    found = tc.sensitivity(curve, -1, 1)
     margin = found.contrast.value - found.contrast.lower
     assert found.interval(*[found.robustness_value] * 2)[0] == approx(-margin)
     assert found.interval(*[found.robustness_value_of_interval] * 2)[0] == approx(0, abs=1e-9)
@@ -71,10 +70,10 @@ def test_the_robustness_value_is_the_strength_that_erases_the_contrast(curve):
 
 def test_bad_questions_are_named(curve):
     with pytest.raises(ValueError, match="no estimate at the dose 50"):
-        contrast(curve, 0, 50)
+        tc.contrast(curve, 0, 50)
     with pytest.raises(ValueError, match="reference must be one number"):
-        contrast(curve, [0, 1], 1)
+        tc.contrast(curve, [0, 1], 1)
     with pytest.raises(ValueError, match="must be a result of average_dose_response"):
-        contrast(curve.to_dataframe().reset_index().values, 0, 1)
+        tc.contrast(curve.to_dataframe().reset_index().values, 0, 1)
     with pytest.raises(ValueError, match="r2_outcome must lie between 0 and 1"):
-        sensitivity(curve, 0, 1).interval(5, 0.1)
+        tc.sensitivity(curve, 0, 1).interval(5, 0.1)

@@ -1,0 +1,106 @@
+"""The average curve on NHEFS: what the seed moves, which doses are supported, and the time taken.
+
+    python benchmarks/curve_nhefs.py [--seeds 30] [--pictures docs/tutorials]
+
+`--pictures` draws the tutorial's two figures in that folder, and measures nothing.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+import theorycheck as tc
+from theorycheck.causal.curve.average import analyse
+from theorycheck.causal.curve.sample import Sample
+from theorycheck.causal.curve.sections import contrast_section, curve_section
+from theorycheck.causal.curve.tables import round_doses
+from theorycheck.causal.units import Units
+from theorycheck.report import span
+from theorycheck.report.figures import Drawing
+
+DOSE, OUTCOME = "smkintensity82_71", "wt82_71"
+COVARIATES = ["sex", "race", "age", "education", "smokeintensity", "smokeyrs"]
+COVARIATES += ["exercise", "active", "wt71"]
+EVERYONE = pd.read_stata(files("causaldata.nhefs") / "nhefs.dta", convert_categoricals=False)
+TEXTBOOK = EVERYONE[EVERYONE.smokeintensity <= 25]
+
+
+def sample_of(table: pd.DataFrame) -> Sample:
+    return Sample.read(table[COVARIATES], table[DOSE], table[OUTCOME])
+
+
+def pictures(folder: Path) -> None:
+    sample = sample_of(TEXTBOOK)
+    curve = analyse(sample, round_doses(sample.t)).curve
+    for section in curve_section(curve, DOSE, OUTCOME), contrast_section(curve, [(0, -20)]):
+        (folder / f"nhefs_{section.charts[0].name}.png").write_bytes(
+            Drawing(section.charts[0]).png()
+        )
+
+
+def seeds(count: int) -> None:
+    """Only a user's model and repeated units are cross-fitted. Here pairs of rows act as units."""
+    sample = sample_of(TEXTBOOK.dropna(subset=OUTCOME))
+    paired = replace(sample, units=Units(np.arange(len(sample.y)) // 2))
+    boosting = HistGradientBoostingRegressor(max_iter=30, max_depth=3)
+    cases = {"default": (sample, None), "boosting": (sample, boosting), "units": (paired, None)}
+    for name, (rows, model) in cases.items():
+        fit = partial(analyse, rows, [-20, -10, 0, 10, 20], outcome_model=model)
+        runs = [fit(seed) for seed in range(count)]
+        estimates = np.array([run.curve.estimate for run in runs])
+        moves = np.ptp(estimates, axis=0) / runs[0].curve.standard_error.values
+        print(f"{name}: at +20, {span(estimates[:, -1], 3)}; range/error at most {moves.max():.2f}")
+        own, crossed = runs[0].curve.attrs, [run.overlap.effective_sample_size for run in runs]
+        print(f"  effective size {own['effective_sample_size']:.0f}, in overlap {span(crossed)}")
+
+
+def support() -> None:
+    x, doses = EVERYONE[COVARIATES], np.arange(-80, 51)
+    grid = tc.overlap(x, EVERYONE[DOSE]).support.supported_grid(x, doses)
+    impossible = grid & (doses < -x.smokeintensity.to_numpy()[:, None])
+    print(f"supported to cut more than they smoke: {impossible.any(axis=1).sum()} of {len(x):,}")
+
+
+def speed() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        EVERYONE.to_csv(f"{folder}/nhefs.csv", index=False)
+        command = [sys.executable, "-m", "theorycheck", "curve", f"{folder}/nhefs.csv"]
+        command += ["--treatment", DOSE, "--outcome", OUTCOME, "--covariates", *COVARIATES]
+        times = []
+        for _ in range(3):
+            start = time.perf_counter()
+            subprocess.run([*command, "--out", f"{folder}/out"], check=True, capture_output=True)
+            times.append(time.perf_counter() - start)
+    print(f"theorycheck curve: {min(times):.1f} s")
+    rng = np.random.default_rng(0)
+    for rows, columns in [(1000, 5), (1000, 100), (10_000, 30), (100_000, 30)]:
+        x = rng.normal(size=(rows, columns))
+        t, start = x[:, 0] / 2 + rng.normal(size=rows), time.process_time()
+        tc.average_dose_response(x, t, t + x[:, 0] + rng.normal(size=rows), np.linspace(-2, 2, 65))
+        print(f"{rows:,} × {columns}: {time.process_time() - start:.1f} CPU s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=30)
+    parser.add_argument("--pictures", type=Path)
+    options = parser.parse_args()
+    if options.pictures:
+        return pictures(options.pictures)
+    seeds(options.seeds)
+    support()
+    return speed()
+
+
+if __name__ == "__main__":
+    main()
