@@ -6,7 +6,6 @@ import numpy as np
 import xarray as xr
 
 from theorycheck.causal.curve.estimate import fit_curve
-from theorycheck.causal.curve.sample import MIN_ROWS as MIN_ROWS
 from theorycheck.causal.curve.sample import Sample
 from theorycheck.causal.curve.summary import ATTRIBUTE
 from theorycheck.causal.propensity.limits import Names

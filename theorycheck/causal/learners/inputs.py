@@ -12,7 +12,7 @@ from theorycheck.causal.learners.ridge import wide_ridge
 from theorycheck.causal.units import Units, inner_range
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
 from theorycheck.core.scaling import spread_of, standardised
-from theorycheck.covariates import CovariateCoding, as_table
+from theorycheck.covariates import MAX_CATEGORIES, CovariateCoding, as_table
 
 WIDE = 150
 _WIDE_WITH_LABELS = 700
@@ -70,18 +70,20 @@ class Inputs:
     ) -> tuple[Self, FloatArray]:
         """The inputs, and these rows' table. `targets` guide the summary of a wide table.
 
-        Whole numbers also act as categories where the targets need that. A model that is to be used
-        `in_sample` gets a summary only if it has under two rows for each feature, or the table is
-        wide for more than its categories.
+        Whole numbers also act as categories where the targets need that. A model that is used only
+        `in_sample`, and never stored, keeps every label apart if it has two rows for each feature:
+        a summary, or a pool of rare labels, would leave some of their confounding behind.
         """
         x, units = as_table(x), units or Units.separate(len(targets))
-        coding = CovariateCoding.fit(x)
-        summary, table = _coded(coding, x, targets, units, in_sample)
+        coding, summary, table = _coded(x, [], targets, units, in_sample)
         rows = units.without_echoes(targets[:, :1])
         if codes := telling_codes(x.iloc[rows], table[rows], targets[rows]):
-            coding = CovariateCoding.fit(x, also_labels=codes)
-            summary, table = _coded(coding, x, targets, units, in_sample)
-        familiar = _widened(*inner_range(table[units.without_echoes(table)]))
+            coding, summary, table = _coded(x, codes, targets, units, in_sample)
+        ends, extremes = (
+            inner_range(table[units.without_echoes(table)]),
+            (table.min(0), table.max(0)),
+        )
+        familiar = _widened(*np.where(in_sample & (ends[0] == ends[1]), extremes, ends))
         fences = _widened(*np.quantile(table, [0.02, 0.98], axis=0, method="nearest"))
         fences = np.clip(np.where(fences[0] < fences[1], fences, familiar), *familiar)
         held = np.clip(table, *fences)
@@ -125,21 +127,24 @@ class Inputs:
 
 
 def _coded(
-    coding: CovariateCoding, x: pd.DataFrame, targets: FloatArray, units: Units, in_sample: bool
-) -> tuple[Summary | None, FloatArray]:
-    widest = WIDE
+    x: pd.DataFrame, codes: list[str], targets: FloatArray, units: Units, in_sample: bool
+) -> tuple[CovariateCoding, Summary | None, FloatArray]:
+    coding, widest = CovariateCoding.fit(x, codes), WIDE
     if in_sample:
-        widest = min(_WIDE_WITH_LABELS if len(coding.columns) <= WIDE else WIDE, len(x) // 2)
+        widest = min(_WIDE_WITH_LABELS if x.shape[1] <= WIDE else WIDE, len(x) // 2)
+        labels = [x[name].nunique() for name in coding.text_columns + codes]
+        if labels and x.shape[1] + sum(labels) <= min(widest, MAX_CATEGORIES):
+            coding = CovariateCoding.fit(x, codes, fewest=1)
     if len(coding.feature_names) <= widest:
-        return None, coding.transform(x)
+        return coding, None, coding.transform(x)
     features = coding.transform(x, np.float32)
     if not units.repeats:
-        return Summary.fit(features, targets)
+        return coding, *Summary.fit(features, targets)
     # Leaving out one row would leave its unit in, and the summary would recall it.
     first = units.first_rows
     summary, held_out = Summary.fit(features[first], targets[first])
     table = summary.of(features)
-    return summary, table + (held_out - table[first])[units.labels]
+    return coding, summary, table + (held_out - table[first])[units.labels]
 
 
 def _widened(low: FloatArray, high: FloatArray) -> FloatArray:

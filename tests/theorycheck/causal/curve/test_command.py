@@ -44,7 +44,7 @@ def test_a_table_becomes_a_page_and_three_files_that_show_nobody(table, tmp_path
     assert set(files) == {"index.html", "average_curve.csv", "contrasts.csv", "balance.csv"}
     assert not any("mayor" in text for text in files.values())
     assert "<b>west" not in files["index.html"]
-    assert "2 categories" in files["index.html"]
+    assert "3 categories" in files["index.html"]
     contrasts = pd.read_csv(tmp_path / "out" / "contrasts.csv").set_index("subgroup")
     truth = pd.Series({"(all rows)": -1, "<b>west": 0, "'=east": -2})
     assert (abs(contrasts.value - truth) < 3 * contrasts.standard_error).all()

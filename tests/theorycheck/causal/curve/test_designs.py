@@ -122,3 +122,11 @@ def test_nobody_in_nhefs_is_supported_to_cut_more_than_they_smoke(shared_data):
     supported = Support.fit(x, table.smkintensity82_71).supported(x, -24)
     assert not supported[x.smokeintensity < 24].any()
     assert supported[x.smokeintensity >= 30].mean() > 0.9
+
+
+def test_sites_of_two_rows_are_adjusted_for_too(rng):
+    site = np.append(np.arange(200) // 2, 100 + np.arange(600) // 60)
+    levels = 2 * rng.normal(size=110)[site] * (site < 100)
+    t, y = levels + rng.normal(size=(2, 800))
+    curve = tc.average_dose_response([f"site {each}" for each in site], t, y, [0])
+    assert_covers(tc.contrast(curve, -1, 1), 0)
