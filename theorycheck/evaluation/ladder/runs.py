@@ -91,9 +91,7 @@ class Runs:
 
     def by_scenario(self, values: DataArray, spell: Callable[[float], str]) -> str:
         known = values.dropna("scenario").to_series()
-        return listing(
-            f"{spell(v)} ({self.scenarios[n]['title']})" for n, v in known.items()
-        )
+        return listing(f"{spell(v)} ({self.scenarios[n]['title']})" for n, v in known.items())
 
 
 def confounded(values: Any) -> Any:
