@@ -1,12 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+UNPINNED ?= hatchling
 
-.PHONY: install study test lint bench api
+.PHONY: install study test test-oldest lint bench docs
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "theorycheck needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(BIN)/python -c 'import pip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || $(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[cluster,dev]"
 	touch $@
 
@@ -15,6 +17,14 @@ study: install
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist loadfile
+
+# Each dependency at the lowest version that pyproject.toml allows, in an environment of its own.
+test-oldest:
+	$(PYTHON) -m venv --clear .venv-oldest
+	sed -nE 's/.*"([a-z0-9-]+)(\[[a-z0-9]+\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml \
+		| grep -vE '^($(UNPINNED))==' > .venv-oldest/floors.txt
+	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/floors.txt --editable ".[cluster,dev]"
+	OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest --numprocesses auto --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
@@ -27,6 +37,6 @@ bench: install
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.scaling
 
-api: install
-	$(BIN)/pdoc --docformat google --output-directory site theorycheck theorycheck.claims.families \
-		theorycheck.risk theorycheck.tables ibex ibex.baselines ibex.benchmarks ibex.estimator
+docs: install
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[docs]"
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . site

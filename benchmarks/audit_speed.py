@@ -1,9 +1,9 @@
-"""CPU time and peak memory of the audit, of overlap and of the average curve.
+"""Time and peak memory of the audit, the certificate, overlap and the average curve.
 
     python benchmarks/audit_speed.py
 
-Each case runs in a process of its own. Time includes the imports that the call sets off, and memory
-includes the data and the libraries.
+Each case runs in a process of its own. Memory includes the data and the libraries. Time is by the
+clock, with the default threads and again with one, so run it on an idle machine.
 """
 
 import multiprocessing
@@ -14,6 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import theorycheck as tc
 from theorycheck.core.arrays import FloatArray
@@ -39,6 +40,11 @@ def audit(rows: int, columns: int, doses: int = 1) -> Callable[[], object]:
     return lambda: tc.audit(encoder, x, t, lambda z, t: np.sin(t[:, 0]) + z[:, 0], y)
 
 
+def certify(rows: int, columns: int) -> Callable[[], object]:
+    x, t, y = sample(rows, columns)
+    return lambda: tc.certify(lambda x, t: np.sin(t), x, t, y)
+
+
 def overlap(rows: int, columns: int) -> Callable[[], object]:
     x, t, _ = sample(rows, columns)
     return lambda: tc.overlap(x, t)
@@ -50,26 +56,32 @@ def curve(rows: int, columns: int) -> Callable[[], object]:
 
 
 CASES = {
-    "audit, 5,000 × 128 to 128, one dose": partial(audit, 5000, 128),
-    "audit, 5,000 × 128 to 128, two doses": partial(audit, 5000, 128, doses=2),
-    "audit, 50,000 × 128 to 128, one dose": partial(audit, 50_000, 128),
-    "overlap, 10,000 × 4,000": partial(overlap, 10_000, 4000),
-    "average curve, 10,000 × 30": partial(curve, 10_000, 30),
+    "audit, 1,000 × 100": partial(audit, 1000, 100),
+    "audit, 5,000 × 128": partial(audit, 5000, 128),
+    "audit, 50,000 × 128": partial(audit, 50_000, 128),
+    "certify, 2,000 × 5": partial(certify, 2000, 5),
+    "certify, 5,000 × 128": partial(certify, 5000, 128),
+    "certify, 50,000 × 128": partial(certify, 50_000, 128),
+    "overlap, 1,000 × 100": partial(overlap, 1000, 100),
+    "average curve, 1,000 × 100": partial(curve, 1000, 100),
 }
 
 
 def measure(name: str) -> str:
     work = CASES[name]()
-    start = time.process_time()
-    work()
-    seconds = time.process_time() - start
+    CASES[name].func(100, 3)()  # so that no import is timed
+    seconds = []
+    for threads in (None, 1):
+        with threadpool_limits(threads):
+            start = time.perf_counter()
+            work()
+            seconds.append(time.perf_counter() - start)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return f"{name:<40}{seconds:6.1f} CPU s {megabytes:6.0f} MB"
+    return f"{name:<30}{seconds[0]:6.2f} s {seconds[1]:6.2f} s on one thread {megabytes:6.0f} MB"
 
 
 if __name__ == "__main__":
-    with ProcessPoolExecutor(
-        1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
-    ) as pool:
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
         for line in pool.map(measure, CASES):
             print(line, flush=True)

@@ -94,7 +94,7 @@ study = Study(
         "audited_rows": 2000,
         "draws": 10_000,
         "loss_cap": 10.0,
-        "paper_steps": 1000,
+        "paper_steps": 600,
         "paper_learning_rate": 0.001,
     },
     quick={"confounding": [0.9], "cs_weight": [0.0, 1.0], "seed": range(1), "paper_steps": 150},

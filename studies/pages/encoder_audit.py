@@ -259,6 +259,6 @@ def _method(cube: Dataset) -> list[str]:
         "ensemble, with its CS weight fixed and the rest chosen on held-out rows. The paper form "
         "has the architecture and bottleneck of Table 6, and Eq. 26 on unwhitened z. "
         f"It trains for {settings['paper_steps']:,} steps at a rate of "
-        f"{settings['paper_learning_rate']:g}. The paper's 3,000 epochs at 0.0001 would be 6,000 "
-        "steps on 500 rows.",
+        f"{settings['paper_learning_rate']:g}. On 500 rows the paper's 3,000 epochs are 6,000 "
+        "steps at 0.0001, so 600 steps at 0.001 move the weights as far.",
     ]
