@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-UNPINNED ?= hatchling
 
 .PHONY: install study test test-oldest lint bench docs
 
@@ -21,8 +20,7 @@ test: install
 # Each dependency at the lowest version that pyproject.toml allows, in an environment of its own.
 test-oldest:
 	$(PYTHON) -m venv --clear .venv-oldest
-	sed -nE 's/.*"([a-z0-9-]+)(\[[a-z0-9]+\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml \
-		| grep -vE '^($(UNPINNED))==' > .venv-oldest/floors.txt
+	sed -nE 's/.*"([a-z0-9-]+)(\[[a-z0-9]+\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml > .venv-oldest/floors.txt
 	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/floors.txt --editable ".[cluster,dev]"
 	OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest --numprocesses auto --dist loadfile
 

@@ -1,0 +1,13 @@
+"""Sphinx's settings. The site is built from the repository's root, so relative links work in both."""
+
+project = html_title = "theorycheck"
+root_doc = "docs/index"
+include_patterns = ["README.md", "CHANGELOG.md", "docs/**", "reports/published/*/README.md"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+html_theme = "furo"
+
+myst_heading_anchors = 3
+default_role = "literal"
+autodoc_default_options = {"members": True}
+autodoc_typehints = "none"
+napoleon_use_ivar = True
