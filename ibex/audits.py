@@ -3,6 +3,7 @@
 import json
 import textwrap
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -119,6 +120,7 @@ class EnsembleAudit:
 
 def audit_members(
     ensemble: Ensemble,
+    predict: Callable[[FloatArray, FloatArray], FloatArray],
     coding: TableCoding,
     table: pd.DataFrame,
     y: FloatArray,
@@ -127,7 +129,7 @@ def audit_members(
     seed: int,
     groups: Any = None,
 ) -> EnsembleAudit:
-    """Audit member i on the rows `unseen[i]`."""
+    """Audit member i on the rows `unseen[i]`. `predict` gives the whole model's members."""
     if (fewest := min(map(len, unseen))) < MIN_ROWS:
         raise ValueError(
             f"an audit needs {MIN_ROWS} rows that a member was not trained on, and the table has "
@@ -153,9 +155,10 @@ def audit_members(
     x, audits, totals = features(table), [], np.zeros(len(y))
     for member, rows in enumerate(unseen):
         z = ensemble.encode(x.to_numpy()[rows])
-        own = ensemble.outcomes(z, coding.treatments.transform(treatments.take(rows)))[member]
+        t = coding.treatments.transform(treatments.take(rows))
+        own = ensemble.outcomes(z, t)[member]
         audits.append(audit_representation(z[member], prediction=own, **arguments(rows)))
-        totals[rows] += own
+        totals[rows] += predict(x.to_numpy()[rows], t)[member]
     rows, counts = np.unique(np.concatenate(unseen), return_counts=True)
     certificate = certify(lambda *_: totals[rows] / counts, **arguments(rows))
     return EnsembleAudit(audits, certificate.reading(features))

@@ -116,6 +116,7 @@ def fit(
     fitted.reading_ = {
         "missing_codes": reading.missing_codes or [],
         "real_values": reading.real_values or [],
+        "groups": groups,
     }
     print("Drawing the model's page.", file=sys.stderr)
     with outputs.writing() as folder:
@@ -186,6 +187,7 @@ def audit(
     /,
     *,
     outcome: str | None = None,
+    groups: str | None = None,
     loss_cap: float | None = None,
     reading: Reading = AS_IT_IS,
     seed: int = 0,
@@ -203,6 +205,8 @@ def audit(
         Training rows, new rows or both. A member is audited only on rows that it never saw.
     outcome
         The outcome column, if its name is not the one that the model was fitted with.
+    groups
+        The column that names each row's unit, if it is not the one that the model was fitted with.
     loss_cap
         A known limit on the squared error.
     seed
@@ -221,9 +225,9 @@ def audit(
     if out is not None:
         audit_outputs(out, overwrite, [table]).check()
     fitted = load(model)
-    data = read_for_audit(as_in_training(reading, fitted).open(table), fitted, outcome)
+    data = read_for_audit(as_in_training(reading, fitted).open(table), fitted, outcome, groups)
     print(data.count, file=sys.stderr)
-    result = fitted.audit(data.table, data.y, loss_cap, seed)
+    result = fitted.audit(data.table, data.y, loss_cap, seed, data.groups)
     print(json_format.dumps(result.to_json(), indent=2) if json else result)
     if out is not None:
         print(f"Wrote {result.save(out, overwrite=overwrite)}", file=sys.stderr)

@@ -195,8 +195,13 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
 
         table = self._table(X)
         outcome, unseen = as_outcome(y, table), self.unseen_rows(X, y)
+        same_index(X=X, groups=groups)
+
+        def predict(x: FloatArray, t: FloatArray) -> FloatArray:
+            return self.outcome_range_.held(self.predictor_.paired(x, t))
+
         return audit_members(
-            self.ensemble_, self.coding_, table, outcome, unseen, loss_cap, seed, groups
+            self.ensemble_, predict, self.coding_, table, outcome, unseen, loss_cap, seed, groups
         )
 
     def save(self, path: str | PathLike[str]) -> None:

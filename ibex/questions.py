@@ -24,10 +24,10 @@ class Predictor(Protocol):
     """Expected outcomes in their own units, from coded covariates x and coded treatments t."""
 
     def paired(self, x: FloatArray, t: FloatArray) -> FloatArray:
-        """Each row at its own treatment."""
+        """Each member's answer for each row at its own treatment, as (member, row)."""
 
     def crossed(self, x: FloatArray, t: FloatArray, rough: bool = False) -> FloatArray:
-        """Every row at every treatment, as (row, treatment). `rough` allows a few digits less."""
+        """Their mean, as (row, treatment), for every pair. `rough` allows fewer digits."""
 
 
 class Questions:
@@ -105,7 +105,7 @@ class Questions:
 
     def _paired(self, table: pd.DataFrame, treatments: Treatments) -> FloatArray:
         t = self.coding_.treatments.transform(treatments)
-        parts = [self.predictor_.paired(x, t[rows]) for rows, x in self._blocks(table)]
+        parts = [self.predictor_.paired(x, t[rows]).mean(axis=0) for rows, x in self._blocks(table)]
         return self.outcome_range_.held(np.concatenate(parts))
 
     def _close_contests_decided(
@@ -118,7 +118,7 @@ class Questions:
         is_close = scores > scores[:, :1] - margin
         row, place = np.nonzero(is_close & (is_close.sum(axis=1, keepdims=True) > 1))
         if len(row):
-            exact = sign * self.predictor_.paired(x[row], t[leaders[row, place]])
+            exact = sign * self.predictor_.paired(x[row], t[leaders[row, place]]).mean(axis=0)
             scores[row] = -np.inf
             scores[row, place] = exact
         return leaders[np.arange(len(x)), scores.argmax(axis=1)]

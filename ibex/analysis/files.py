@@ -80,7 +80,7 @@ def read_for_model(
 
 
 def read_for_audit(
-    file: TableFile, model: "DoseResponseRegressor", outcome: str | None
+    file: TableFile, model: "DoseResponseRegressor", outcome: str | None, groups: str | None
 ) -> Observations:
     outcome, coding = outcome or model.outcome_name_, model.coding_
     if outcome is None:
@@ -90,6 +90,7 @@ def read_for_audit(
         treatment=coding.treatments.dose_columns,
         treatment_type=coding.treatments.type_column,
         outcome=outcome,
+        groups=groups or model.reading_.get("groups"),
         covariates=list(coding.covariates.columns),
         text=coding.covariates.text_columns,
     ).with_outcomes

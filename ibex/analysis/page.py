@@ -20,7 +20,12 @@ from ibex.analysis.curves import (
 from ibex.analysis.files import Observations
 from ibex.blend import Blend
 from ibex.estimator import DoseResponseRegressor
-from theorycheck.auditing.page import GLOSSARY, balance_section, overlap_section
+from theorycheck.auditing.page import (
+    GLOSSARY,
+    balance_section,
+    certificate_section,
+    overlap_section,
+)
 from theorycheck.auditing.record import IGNORABILITY
 from theorycheck.causal.curve.sections import design_findings, reading_table
 from theorycheck.causal.learners.ridge import wide_ridge
@@ -45,14 +50,17 @@ def write_analysis(
     """Write the page and the average curve, and return what the page finds."""
     data, curves = everyone.with_outcomes, trace_curves(model, everyone, seed)
     outcome, treatment = str(data.y.name), listing(model.coding_.treatments.columns)
+    average = average_section(curves, outcome)
+    certificate, *conditions = _audit_sections(model, data, seed)
     sections = [
-        average_section(curves, outcome),
+        replace(average, findings=(), text=average.findings),
+        certificate,
         _fit_section(model, data),
         _rows_section(model, everyone, curves[0]),
         individual_section(curves, outcome),
         _recommendation_section(model, data, goal),
         *_overlap_sections(model, data, curves[0], seed),
-        _audit_section(model, data, seed),
+        *conditions,
     ]
     names = list(data.x.columns)
     more = [f"{len(names) - _NAMES_SHOWN:,} more"] if len(names) > _NAMES_SHOWN else []
@@ -67,8 +75,8 @@ def write_analysis(
     page.save(folder, companions=False)
     table = csv_text(pd.concat(curve.average() for curve in curves))
     (folder / "average_curve.csv").write_text(table, encoding="utf-8")
-    findings = [finding for section in sections for finding in section.findings]
-    return [page.answer, *findings, IGNORABILITY]
+    others = [finding for section in sections[2:] for finding in section.findings]
+    return [*certificate.findings, page.answer, *average.findings, *others, IGNORABILITY]
 
 
 def _rows_section(model: DoseResponseRegressor, everyone: Observations, curve: Curve) -> Section:
@@ -228,15 +236,18 @@ def _overlap_sections(
     return [overlap_section(result), balance_section(result)]
 
 
-def _audit_section(model: DoseResponseRegressor, data: Observations, seed: int) -> Section:
-    if min(map(len, model.unseen_rows(data.table, data.y))) < MIN_ROWS:
-        reason = f"The model was not audited: each member needs {MIN_ROWS} rows that it never saw."
-        return Section("Audit", findings=reason)
-    section = model.audit(data.table, data.y, seed=seed).section()
+def _audit_sections(model: DoseResponseRegressor, data: Observations, seed: int) -> list[Section]:
+    """The certificate, and then the conditions of the bounds."""
+    units = data.table.index if data.groups is None else pd.Index(data.groups)
+    if min(units[rows].nunique() for rows in model.unseen_rows(data.table, data.y)) < MIN_ROWS:
+        reason = f"The model was not audited: each member needs {MIN_ROWS} units that it never saw."
+        return [Section("Audit", findings=reason)]
+    audit = model.audit(data.table, data.y, seed=seed, groups=data.groups)
     scope = (
-        "These are the conditions of theoretical bounds on a network's error. The doubly robust "
-        "band needs only overlap and ignorability."
+        "These are the conditions of theoretical bounds on a network's error. The certificate and "
+        "the doubly robust band need only overlap and ignorability."
     )
     power = "Each member is judged on its own fold, so this finds less than all rows would."
-    findings = [f"{section.findings[0]} {power}"]
-    return replace(section, findings=findings, text=[scope, *section.text])
+    section = audit.section()
+    findings, text = [f"{section.findings[0]} {power}"], [scope, *section.text]
+    return [certificate_section(audit.certificate), replace(section, findings=findings, text=text)]

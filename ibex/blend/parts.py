@@ -53,7 +53,7 @@ class Method(NamedTuple):
 
 @dataclass(frozen=True)
 class Part:
-    """One member of a method for each fold. It predicts their mean, on the standardised scale."""
+    """One member of a method for each fold. It is a `Predictor`, on the standardised scale."""
 
     method: Method
     members: list[Arrays]
@@ -87,12 +87,12 @@ class Part:
         return cls(method, members), out_of_fold(best)
 
     def paired(self, x: FloatArray, t: FloatArray) -> FloatArray:
-        total = np.zeros(len(x))
-        for arrays in self.members:
+        outcomes = np.empty((len(self.members), len(x)))
+        for own, arrays in zip(outcomes, self.members, strict=True):
             for rows in gen_batches(len(x), _ROWS_AT_ONCE):
                 factors = self.method.factors(arrays, _held_in(x[rows]))
-                total[rows] += np.sum(factors * self.method.basis(arrays, t[rows]), axis=1)
-        return total / len(self.members)
+                own[rows] = np.sum(factors * self.method.basis(arrays, t[rows]), axis=1)
+        return outcomes
 
     def crossed(self, x: FloatArray, t: FloatArray) -> FloatArray:
         total = np.zeros((len(x), len(t)))

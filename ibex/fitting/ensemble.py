@@ -40,7 +40,7 @@ class Ensemble:
         return self.outcome_mean + self.outcome_scale * standardised.numpy()
 
     def paired(self, x: FloatArray, t: FloatArray) -> FloatArray:
-        return self.outcomes(self.encode(x), t).mean(axis=0)
+        return self.outcomes(self.encode(x), t)
 
     def crossed(self, x: FloatArray, t: FloatArray, rough: bool = False) -> FloatArray:
         z = self.encode(x)

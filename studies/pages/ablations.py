@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from studies.experiments.methods import IBEX
 from studies.pages import experiments as shared
-from studies.pages.common import PAPER
 from studies.pages.experiments import METRICS, each_benchmark, having, labels
 from studies.pages.paper_results import TABLE_3, spelt
 from theorycheck.report import Chart, Panel, Section, Table, listing, number
+from theorycheck.report.terms import PAPER
 
 if TYPE_CHECKING:
     from xarray import Dataset

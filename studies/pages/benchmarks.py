@@ -10,10 +10,10 @@ import numpy as np
 
 from studies.experiments.methods import BLEND, CONSTANT, ENSEMBLES, IBEX
 from studies.pages import experiments as shared
-from studies.pages.common import PAPER
 from studies.pages.experiments import METRICS, SPREAD, each_benchmark, having, labels, lowest, only
 from studies.pages.paper_results import BASELINES, DATA_SETS, TABLES_1_AND_2, spelt
 from theorycheck.report import Chart, Panel, Section, Table, listing, number, span
+from theorycheck.report.terms import PAPER
 from theorycheck.sweep import settings_of
 
 if TYPE_CHECKING:

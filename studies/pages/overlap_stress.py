@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from studies.experiments.methods import CONSTANT, IBEX, style_of
 from studies.pages import experiments as shared
-from studies.pages.common import PAPER
 from studies.pages.experiments import OUTCOME, TESTED, each_benchmark, labels, lowest, only
 from studies.pages.paper_results import TABLE_4, spelt
 from theorycheck.report import (
@@ -21,6 +20,7 @@ from theorycheck.report import (
     number,
     span,
 )
+from theorycheck.report.terms import PAPER
 from theorycheck.sweep import Variable
 
 if TYPE_CHECKING:

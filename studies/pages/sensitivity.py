@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from studies.experiments.methods import IBEX, style_of
 from studies.pages import experiments as shared
-from studies.pages.common import PAPER
 from studies.pages.experiments import METRICS, each_benchmark, having, labels
 from theorycheck.report import SEED_BAND, Chart, Panel, Section, Table, draw_over_seeds, listing
+from theorycheck.report.terms import PAPER
 from theorycheck.sweep import Variable
 
 if TYPE_CHECKING:

@@ -45,7 +45,7 @@ def test_stored_trees_predict_what_scikit_learn_does():
     rows = RNG.normal(size=(600, 5)).astype(np.float32)
     model = HistGradientBoostingRegressor(max_iter=30).fit(rows[:300], rows[:300].prod(axis=1))
     part = Part(TREES, [as_arrays(model, 30, np.arange(3))])
-    assert part.paired(rows[:, :3], rows[:, 3:].astype(float)) == approx(model.predict(rows))
+    assert part.paired(rows[:, :3], rows[:, 3:].astype(float))[0] == approx(model.predict(rows))
 
 
 def test_the_process_keeps_no_training_row():
@@ -65,3 +65,9 @@ def test_a_tiny_table_or_a_constant_outcome_can_be_fitted(rows):
 def test_the_parts_cannot_be_weighed_without_held_out_rows():
     with pytest.raises(ValueError, match="folds=1"):
         Blend("dose", **QUICK | {"folds": 1}).fit(TABLE, TABLE.sum(axis=1))
+
+
+def test_the_certificate_is_about_the_blend_and_not_its_network():
+    model = Blend("dose", **QUICK).fit(TABLE, y := np.sin(2 * TABLE.a + TABLE.dose))
+    assert model.held_out_rmse_ < model.errors_["IBEX"] / 2
+    assert model.audit(TABLE, y).certificate.estimate < model.errors_["IBEX"] ** 2 / 3
