@@ -4,6 +4,7 @@ A noisy or lossy encoder lowers the divergence and leaves the gap, however littl
 significant gain in predicting t from x, over predicting it from z, counts.
 """
 
+from collections.abc import Iterator
 from math import nan
 from typing import NamedTuple
 
@@ -13,9 +14,10 @@ from scipy.special import ndtr
 from theorycheck.auditing.checks.finding import Finding
 from theorycheck.causal.learners.inputs import Inputs
 from theorycheck.causal.learners.model import Regression
+from theorycheck.causal.learners.ridge import wide_ridge
 from theorycheck.causal.treatments import Treatments
 from theorycheck.core.arrays import FloatArray
-from theorycheck.core.components import Components
+from theorycheck.core.components import Components, whitened
 from theorycheck.core.confidence import LEVEL
 from theorycheck.core.results import Check, Status
 from theorycheck.core.scaling import normal_scores, standardised
@@ -42,13 +44,22 @@ class Power(NamedTuple):
 
 
 def predictive_power(x: FloatArray, z: FloatArray, t: Treatments) -> Power:
-    """Both the middle of t and its spread are predicted. Ranks undo a squashing of z."""
+    """Both the middle of t and its spread are predicted, from the form of z that does best."""
     targets = standardised(t.targets)
-    of_x = _errors(x, targets)
-    power = _compared(x, Components.fit(z).with_faint(z), targets, of_x)
-    if power.is_lost:
-        return max(power, _compared(x, normal_scores(z), targets, of_x), key=lambda p: p.p_value)
-    return power
+    of_x, powers = _errors(x, targets), []
+    for form in _forms(x, z):
+        powers.append(_compared(x, form, targets, of_x))
+        if not powers[-1].is_lost:
+            break
+    return max(powers, key=lambda power: power.p_value)
+
+
+def _forms(x: FloatArray, z: FloatArray) -> Iterator[FloatArray]:
+    """z as it is, with any squashing undone, and turned back into the columns of x."""
+    yield Components.fit(z).with_faint(z)
+    yield normal_scores(z)
+    if (white := whitened(z, len(z) // 2)).size:
+        yield wide_ridge(white, standardised(x)).held_out
 
 
 def _compared(x: FloatArray, z: FloatArray, targets: FloatArray, of_x: FloatArray) -> Power:
