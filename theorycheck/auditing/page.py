@@ -182,20 +182,26 @@ def _bounds_section(record: xr.Dataset, name: str) -> Section:
         "standing_reason": "Why",
         "bound_formula": "Formula",
     }
-    table = record[list(headings)].to_dataframe()
+    table = record[[*headings, "measured_on"]].to_dataframe()
     usable = table[table.standing == "conditional"].sort_values("gap_bound_upper")
     lower, upper = record.counterfactual_error_lower, record.counterfactual_error_upper
     limits = (
         f"lies between {number(lower)} and {number(upper)}" if upper >= 0 else "is undetermined"
     )
-    panel = Panel("Upper 95% limits of the bounds that stand", partial(_draw_bounds, usable))
+    panel = Panel("Upper 95% limits", partial(_draw_bounds, usable))
     return Section(
         "The bounds",
         findings=_best_bound(table, usable),
         text=f"The counterfactual error {limits}. {record.counterfactual_error_reason.item()}",
-        charts=[Chart(f"{name}_bounds", "What each bound allows", [panel])] if len(usable) else [],
+        charts=[Chart(f"{name}_bounds", "The gap that each standing bound allows", [panel])]
+        if len(usable)
+        else [],
         tables=[
-            Table(f"{name}_bounds", "Every bound", table.rename(columns=headings).to_dict("list"))
+            Table(
+                f"{name}_bounds",
+                "Every bound",
+                table[list(headings)].rename(columns=headings).to_dict("list"),
+            )
         ],
         method=(
             "No sample bounds a divergence from above without a model. So each value is that of "
@@ -212,7 +218,7 @@ def _best_bound(table: Any, usable: Any) -> str:
         return (
             f"The tightest bound that stands ({best.bound_title}) limits the gap between "
             f"counterfactual and factual error to {number(best.gap_bound_upper)} times the cap on "
-            f"the loss. It is measured {best.standing_reason.replace(', ', ', and ', 1)}."
+            f"the loss, provided that {best.measured_on} and the dose are jointly Gaussian."
         )
     if (table.standing == "vacuous").any():
         return "No bound says anything here: each one that applies allows the largest possible gap."

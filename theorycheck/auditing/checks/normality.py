@@ -34,7 +34,7 @@ def check_gaussian(z: FloatArray, t: Treatments, rng: np.random.Generator) -> Fi
     worst = min(p_values, key=p_values.__getitem__)
     p_value = min(1.0, len(p_values) * p_values[worst])
     reason = (
-        f"t and {worst} are not jointly Gaussian. Use no figure that assumes a Gaussian law; the "
+        f"t and {worst} are not jointly Gaussian. Use no figure that assumes a Gaussian z; the "
         "lower bound on TV and the certificate assume none."
         if p_value <= LEVEL
         else "No projection departs from a Gaussian law, which does not prove one. Treat the "
