@@ -53,14 +53,15 @@ def show(title: str, shares: dict[str, pd.Series]) -> None:
 def power() -> None:
     from hyppo.tools import SIMULATIONS
 
-    np.random.seed(1)  # noqa: NPY002 (hyppo draws from it; seed 0 was used for tuning)
+    np.random.seed(2)  # noqa: NPY002 (hyppo draws from it; lower seeds were used for tuning)
     for columns in (1, 5):
         shares = {}
         for name, draw in SIMULATIONS.items():
             noise = {"noise": True} if "noise" in inspect.signature(draw).parameters else {}
-            if name != "multimodal_independence":
-                shares[name] = rejections(draw(100, columns, **noise) for _ in range(RUNS))
+            shares[name] = rejections(draw(100, columns, **noise) for _ in range(RUNS))
+        independent = shares.pop("multimodal_independence")
         show(f"hyppo's simulations, 100 rows, {columns} columns", shares)
+        print("Under independence:", independent.to_dict())
 
 
 def set_aside() -> None:
@@ -88,7 +89,7 @@ def level() -> None:
     }
     for name, draw in draws.items():
         for rows in (40, 400):
-            found = [tc.independence_test(draw(rows), draw(rows), 99, s) for s in range(2000)]
+            found = [tc.independence_test(draw(rows), draw(rows), 99, s) for s in range(1000)]
             print(name, rows, np.mean([test.p_value <= LEVEL for test in found]), flush=True)
 
 

@@ -45,6 +45,10 @@ FALSE = {
     ),
     "sharpened CS bound for mixtures": (MIXTURES, lambda law: (law.tv, sqrt(1 - exp(-law.cs)))),
     "CS ≥ 2.01·Bhattacharyya": (PAIRS, lambda law: (2.01 * law.bhattacharyya, law.cs)),
+    "TV ≤ 0.75·√CS, false from three dimensions": (
+        PAIRS,
+        lambda law: (law.tv, 0.75 * sqrt(law.cs)),
+    ),
     "CS ≤ KL for any Gaussians": (PAIRS, lambda law: (law.cs, law.kl)),
     "CS ≤ KL for any joint": (CELLS, lambda law: (law.cs, law.kl)),
     "gap ≤ 0.99·C·TV": (CELLS, lambda law: (law.gap, 0.99 * law.loss_cap * law.tv)),

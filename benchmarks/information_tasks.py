@@ -13,7 +13,7 @@ import time
 
 import numpy as np
 
-ROWS, SEEDS = 5000, (1, 2, 3)  # seed 0 was used for tuning
+ROWS, SEEDS = 5000, (4, 5, 6)  # lower seeds were used for tuning
 
 
 def main(path: str) -> None:

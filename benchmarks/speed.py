@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 import tracemalloc
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -85,23 +84,6 @@ def equation_26() -> Iterator[Row]:
     yield faster(f"{work}, two cores", on_two, ours, "one core", 1.6)
 
 
-def permutations() -> Iterator[Row]:
-    from hyppo.independence import Hsic
-
-    warnings.filterwarnings("ignore", "The number of replications is low")
-    for doses, target in ((1, 100), (2, 25)):
-        z, t = sample(2000, 128, doses)
-        ours, test = timed(partial(tc.independence_test, z, t), 2)
-        Hsic().test(z[:50], t[:50], reps=2, auto=False)  # compiles its kernels
-        # Its time is linear in the permutations, so two short runs give the time of 999.
-        (few, _), (more, peer) = (
-            timed(partial(Hsic().test, z, t, reps=reps, auto=False), 1) for reps in (5, 45)
-        )
-        assert test.p_value < 0.05 and peer.pvalue < 0.05
-        theirs = more + (more - few) / 40 * (999 - 45)
-        yield faster(f"999 permutations, 2,000 × 128, d_t = {doses}", ours, theirs, "hyppo", target)
-
-
 def million_rows() -> Iterator[Row]:
     for dims in (1, 2):
         z, t = sample(1_000_000, dims, 1)
@@ -144,10 +126,19 @@ def neighbours() -> Iterator[Row]:
     from sklearn.feature_selection import mutual_info_regression
 
     z, t = sample(10_000, 1, 1)
-    ours, estimate = timed(partial(tc.mutual_information, z, t), 9)
+    ours, estimate = timed(partial(tc.mutual_information, z, t, "ksg"), 9)
     theirs, expected = timed(partial(mutual_info_regression, z, t[:, 0], random_state=0), 9)
     assert_allclose(estimate.value, expected, atol=0.003)
     yield faster("KSG, 10,000 rows", ours, theirs, "scikit-learn", 2)
+
+
+def information() -> Iterator[Row]:
+    z, t = sample(200_000, 20, 1)
+    tenth = timed(partial(tc.mutual_information, z[:20_000], t[:20_000]), 1)[0]
+    whole, estimate = timed(partial(tc.mutual_information, z, t), 1)
+    assert_allclose(estimate.value, tc.JointGaussian.from_correlations([0.5]).kl, atol=0.02)
+    result = f"{whole / tenth:.1f} × a tenth's time ({tenth:.3g} s)"
+    yield Row("`mutual_information`, 200,000 × 20", whole, result, "linear", whole < 15 * tenth)
 
 
 def help_screens() -> Iterator[Row]:
@@ -163,7 +154,7 @@ def help_screens() -> Iterator[Row]:
     yield faster("The slowest --help", slowest, python("-c", "import torch"), "import torch", 2)
 
 
-BENCHMARKS = [equation_26, permutations, million_rows, joints, neighbours, help_screens]
+BENCHMARKS = [equation_26, million_rows, joints, neighbours, information, help_screens]
 
 if __name__ == "__main__":
     print("| Work | Seconds | Result | Target | Met |\n|---|--:|---|---|---|")

@@ -1,64 +1,43 @@
-"""What do the estimators of dependence converge to, and how fast?"""
+"""Do the estimators of dependence tend to the truth, and how fast?"""
 
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from numpy.random import Generator
-
-import theorycheck as tc
 from studies.pages import estimator_consistency as page
-from theorycheck.sweep import Study, along
+from studies.plugins import load_named
+from theorycheck.evaluation.convergence.laws import KINDS
+from theorycheck.evaluation.convergence.study import as_subjects, consistency_study
+from theorycheck.evaluation.convergence.subjects import BUILT_IN
 
-MAX_KSG_DIMS = 16  # beyond this the neighbour search is slow, and finds next to nothing
+LAWS = [*KINDS["any"], page.WIDE_INDEPENDENT, page.WIDE_DEPENDENT]
 
 
-def measure(correlation: float, latent_dims: int, rows: int, rng: Generator) -> dict[str, Any]:
-    from scipy.stats import chi2
+def options(estimators: list[str] | None = None, quantity: str = "kl") -> dict[str, Any]:
+    """Judge your own estimators.
 
-    from theorycheck.divergences.estimators.scaling import MAX_SHRINKING_DIMS
-
-    law = tc.JointGaussian.from_correlations([correlation], latent_dims)
-    z, t = law.sample(rows, rng)
-
-    # Each estimator's reading, the value that it tends to, and the value that is wanted.
-    readings = {
-        f"sigma_{width:g}": (
-            tc.cs_dependence(z, t, (width, width)).value,
-            law.smoothed(width, width).cs,
-            law.cs,
-        )
-        for width in (0.25, 0.5, 1.0, 2.0)
-    }
-    medians = np.sqrt(2 * chi2.median([latent_dims, 1]))
-    readings["median"] = tc.cs_dependence(z, t).value, law.smoothed(*medians).cs, law.cs
-    if latent_dims < MAX_SHRINKING_DIMS:
-        for name, diagonal in (("shrinking", True), ("shrinking_no_diagonal", False)):
-            value = tc.cs_dependence(z, t, "shrinking", diagonal=diagonal).value
-            readings[name] = value, law.cs, law.cs
-    if latent_dims <= MAX_KSG_DIMS:
-        readings["ksg"] = tc.mutual_information(z, t, "ksg").value, law.kl, law.kl
-
+    Args:
+        estimators: Functions of z and t as module:object, in place of the built-in ones.
+        quantity: What they estimate: kl (the default), cs or tv.
+    """
+    if not estimators:
+        if quantity != "kl":
+            raise ValueError("--quantity needs --estimators")
+        return {}
+    subjects = as_subjects(load_named(estimators, "--estimators"), quantity)
     return {
-        variable: along("estimator", {name: values[column] for name, values in readings.items()})
-        for column, variable in enumerate(["estimate", "limit", "truth"])
+        "estimator": list(subjects),
+        "subjects": subjects,
+        "law": [law.name for law in KINDS["any"]],
     }
 
 
-study = Study(
-    "estimator_consistency",
-    axes={
-        "correlation": [0.0, 0.5, 0.8],
-        "latent_dims": [1, 2, 3, 8, 128],
-        "rows": [250, 500, 1000, 2000, 4000],
-        "seed": range(10),
-    },
-    measure=measure,
-    sections=[page.against_bandwidth, page.against_rows, page.against_dimension],
-    quick={"latent_dims": [1, 3, 128], "rows": [250, 500, 1000], "seed": range(3)},
-    variables=page.VARIABLES,
-    title="What do the estimators of dependence measure?",
-    introduction=page.INTRODUCTION,
-    glossary=page.GLOSSARY,
+kit = consistency_study(BUILT_IN, LAWS, max_rows=8000)
+study = replace(
+    kit,
+    sections=[*kit.sections, page.equation_26],
+    quick={"law": [law.name for law in page.SHOWN], "max_rows": 1600},
+    options=options,
+    program="python -m studies.estimator_consistency",
 )
 
 if __name__ == "__main__":

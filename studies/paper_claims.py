@@ -1,5 +1,6 @@
 """Which of the paper's claims survive a search for counterexamples?"""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,17 @@ from studies.pages import paper_claims as page
 from theorycheck.sweep import Study, along
 
 
-def measure(claim: str, budget: int, repeats: int, rng: Generator) -> dict[str, Any]:
+def measure(
+    claim: str, budget: int, constant_budget: int, repeats: int, rng: Generator
+) -> dict[str, Any]:
     from studies.claims.experiments import generalisation_gaps, pehe_on_trained_models
 
     entry = CLAIMS[claim]
     readings = {f"stated_{position + 1}": each for position, each in enumerate(entry.readings)}
     readings["corrected"] = entry.correction
-    found = {label: search(reading, budget, rng) for label, reading in readings.items()}
+    found = {
+        label: search(reading, budget, constant_budget, rng) for label, reading in readings.items()
+    }
     results: dict[Any, Any] = {
         "title": entry.title,
         "statement": entry.statement,
@@ -32,7 +37,7 @@ def measure(claim: str, budget: int, repeats: int, rng: Generator) -> dict[str, 
     return results
 
 
-def search(reading: Reading, budget: int, rng: Generator) -> dict[str, Any]:
+def search(reading: Reading, budget: int, constant_budget: int, rng: Generator) -> dict[str, Any]:
     def falsify(claim: Any) -> "tc.Verdict":
         return tc.falsify(
             claim,
@@ -55,17 +60,33 @@ def search(reading: Reading, budget: int, rng: Generator) -> dict[str, Any]:
         "laws_met": verdict.met,
         "left": case.left if case else np.nan,
         "right": case.right if case else np.nan,
+        "constant": constant(reading, verdict, constant_budget, rng.spawn(1)[0]),
+        "largest_size": verdict.sizes[-1],
         "code": case.code if case else "",
     }
+
+
+def constant(reading: Reading, verdict: "tc.Verdict", budget: int, rng: Generator) -> float:
+    """The largest left/right of a search for it, and of the counterexample if there is one."""
+    ratios, seed = [np.nan], int(rng.integers(2**31))
+    if verdict.case and verdict.refuted:
+        ratios.append(verdict.case.left / verdict.case.right if verdict.case.right else np.inf)
+    laws, eligible = family(reading.family), reading.precondition
+    with suppress(ValueError):  # a short search may meet no law with a rare precondition
+        best = tc.best_constant(
+            reading.claim, laws, precondition=eligible, budget=budget, seed=seed
+        )
+        ratios.append(best.value)
+    return float(np.fmax.reduce(ratios))
 
 
 study = Study(
     "paper_claims",
     axes={"claim": list(CLAIMS), "seed": range(3)},
     measure=measure,
-    sections=[page.verdicts, page.evidence, page.pehe, page.theorem_2],
-    settings={"budget": 3000, "repeats": 300},
-    quick={"seed": range(1), "budget": 1000, "repeats": 30},
+    sections=[page.verdicts, page.constants, page.evidence, page.pehe, page.theorem_2],
+    settings={"budget": 3000, "constant_budget": 600, "repeats": 300},
+    quick={"seed": range(1), "budget": 1000, "constant_budget": 60, "repeats": 30},
     variables=page.VARIABLES,
     title="Which of the paper's claims hold?",
     answer=page.answer,

@@ -2,6 +2,7 @@ from . import bounds as bounds
 from . import report as report
 from . import scenarios as scenarios
 from . import sweep as sweep
+from . import testing as testing
 from .auditing import audit as audit
 from .auditing import audit_representation as audit_representation
 from .auditing import certify as certify
@@ -13,8 +14,10 @@ from .causal.curve.questions import sensitivity as sensitivity
 from .causal.support import overlap as overlap
 from .causal.witness import tv_lower_bound as tv_lower_bound
 from .claims import Verdict as Verdict
+from .claims import best_constant as best_constant
 from .claims import falsify as falsify
 from .claims import families as families
+from .claims import joint_range as joint_range
 from .core.cubes import open_cube as open_cube
 from .core.results import Check as Check
 from .core.results import Estimate as Estimate
@@ -32,9 +35,10 @@ from .divergences.gaussian import kl_divergence as kl_divergence
 from .divergences.gaussian import renyi_divergence as renyi_divergence
 from .divergences.gaussian import total_variation as total_variation
 from .divergences.gaussian import wasserstein as wasserstein
+from .evaluation.convergence.study import consistency as consistency
+from .evaluation.ladder.run import tightness as tightness
 from .sweep import Study as Study
 from .sweep import Variable as Variable
 from .sweep import along as along
 from .tables import read_table as read_table
 from .tables import real_values as real_values
-from .evaluation.ladder.run import tightness as tightness

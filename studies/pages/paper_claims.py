@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from textwrap import shorten
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from studies.pages.common import DIVERGENCE_TERMS, ERROR_TERMS, PAPER
+from theorycheck.core.style import BLUE, RED, REFERENCE, Style
 from theorycheck.divergences.catalogue import CS, TV
 from theorycheck.report import (
     Chart,
@@ -22,6 +23,7 @@ from theorycheck.report import (
     number,
     span,
 )
+from theorycheck.report.terms import DIVERGENCE_TERMS, ERROR_TERMS, PAPER
 from theorycheck.sweep import Variable
 
 if TYPE_CHECKING:
@@ -49,6 +51,7 @@ VARIABLES = {
     "vacuous": Variable("1 if the bound never went below the trivial one", "1", _SEARCH),
     "left": Variable("left side at the counterexample or the tightest case", "mixed", _EXACT),
     "right": Variable("right side there", "mixed", _EXACT),
+    "constant": Variable("the largest left/right found", "1", _SEARCH),
     "pehe": Variable("a trained model's PEHE", _LOSS, _POPULATION),
     "pehe_paper_bound": Variable("Eq. 21", _LOSS, _POPULATION),
     "pehe_corrected_bound": Variable("the corrected PEHE bound", _LOSS, _POPULATION),
@@ -58,6 +61,9 @@ VARIABLES = {
     "information": Variable("I(x; z)", "nats", "exact"),
     "dose_information": Variable("I(z; t)", "nats", "exact"),
 }
+
+_CONSTANTS = {"constant", "largest_size"}  # which a cube from release 0.1.0 lacks
+_BOUNDLESS = 1000
 
 HOLDS, VACUOUS, REFUTED = "not refuted", "not refuted, but vacuous", "refuted"
 MIXED, UNTESTED, UNSTATED = "depends on the reading", "not tested", "not computable as stated"
@@ -90,7 +96,7 @@ class Outcome(NamedTuple):
 
 def outcomes(claim: Dataset) -> Iterator[Outcome]:
     searched = claim[["words", "family", "refuted", "vacuous", "laws_tried", "laws_met"]]
-    searched = searched.merge(claim[["left", "right", "code"]])
+    searched = searched.merge(claim[["left", "right", "code", *claim.keys() & _CONSTANTS]])
     for label in sorted(claim.reading.values, key=lambda label: (label == "corrected", label)):
         runs = searched.sel(reading=label).dropna("seed", subset=["laws_tried"])
         if not runs.sizes["seed"]:
@@ -181,6 +187,74 @@ def verdicts(cube: Dataset) -> Section:
             "Piecewise joints carry their own prediction errors, so the gap and PEHE are exact. "
             "For Gaussian laws the gap is that of the worst loss, C·TV. A bound is called vacuous "
             "when a second search finds no eligible law at which it goes below C.",
+        ],
+    )
+
+
+def constants(cube: Dataset) -> Section | None:
+    if "constant" not in cube:
+        return None
+    rows = [
+        {
+            "claim": words["title"],
+            "reading": outcome.words,
+            "laws": outcome.case.family.item(),
+            "largest size searched": int(outcome.case.largest_size),
+            "best constant": float(outcome.runs.constant.max()),
+            "as stated": outcome is not corrected,
+        }
+        for words, stated, corrected in _claims(cube)
+        for outcome in [*stated, corrected]
+    ]
+    by_claim: dict[str, list[Any]] = {}
+    for row in rows:
+        if row["as stated"]:
+            by_claim.setdefault(row["claim"], []).append(row["best constant"])
+    found = np.concatenate(list(by_claim.values()))
+    false, boundless = int((found > 1 + 1e-6).sum()), int((found > _BOUNDLESS).sum())
+    finding = (
+        f"{false} of the {len(found)} readings of the paper's inequalities need a larger right "
+        f"side, and for {boundless} of them a factor of {_BOUNDLESS:,} is not enough"
+    )
+
+    def draw(ax: Axes) -> None:
+        places = np.repeat(np.arange(len(by_claim)), [len(each) for each in by_claim.values()])
+        for label, chosen, style in [
+            ("Not refuted", found <= 1 + 1e-6, Style(BLUE, "", "o")),
+            ("Refuted", (found > 1 + 1e-6) & (found <= _BOUNDLESS), Style(RED, "", "X")),
+            (f"Refuted, beyond {_BOUNDLESS:,}", found > _BOUNDLESS, Style(RED, "", ">")),
+        ]:
+            at = found[chosen].clip(max=_BOUNDLESS)
+            ax.plot(at, places[chosen], label=label, markersize=6, **line_style(style))
+        ax.axvline(1, **line_style(REFERENCE))
+        ax.set_yticks(
+            range(len(by_claim)),
+            [shorten(title, 26, placeholder="…") for title in by_claim],
+            fontsize=8,
+        )
+        ax.set(xscale="log", xlabel="factor needed", ylim=(len(by_claim) - 0.5, -0.5))
+
+    return Section(
+        "The best constants",
+        findings=f"{finding}.",
+        charts=[
+            Chart(
+                "constants",
+                finding,
+                [Panel("", draw)],
+                "Each mark is one way to read a claim, at the smallest factor on its right side "
+                "that the search could not refute. Left of 1 the claim has room to spare.",
+            )
+        ],
+        tables=[
+            Table(
+                "constants",
+                "The smallest c with left ≤ c·right",
+                rows,
+                "Each is attained by a law that the search found, so the true constant is no "
+                "smaller. A size counts dimensions, canonical pairs or cells. A very large value "
+                "means that no constant is likely to do.",
+            )
         ],
     )
 

@@ -1,4 +1,5 @@
-import numpy as np
+from dataclasses import replace
+
 from pytest import approx
 
 from studies import eigenvalue_condition, estimator_consistency, gaussian_divergences, paper_claims
@@ -28,11 +29,25 @@ def test_eigenvalue_condition(tmp_path):
 
 
 def test_estimator_consistency(tmp_path):
-    cube = quick(estimator_consistency, tmp_path)
-    plane = cube.sel(correlation=0.8, latent_dims=1, rows=1000).mean("seed")
-    assert plane.limit.sel(estimator="sigma_1") == approx(0.0936, abs=1e-4)
-    assert plane.estimate.values == approx(plane.limit.values, abs=0.05)
-    assert np.isnan(cube.estimate.sel(latent_dims=128, estimator="shrinking")).all()
+    kernels = ["Eq. 26 at σ = 1", "Eq. 26 at the median σ", "Eq. 26 with shrinking σ"]
+    study = estimator_consistency.study
+    cube = replace(study, quick={**study.quick, "estimator": kernels}).run(
+        tmp_path, quick=True, jobs=1
+    )
+    fixed = cube.sel(estimator=kernels[0], law="gaussian -0.8")
+    assert fixed.verdict == "levels off at the wrong value"
+    assert (fixed.truth + fixed.bias)[-1] == approx(0.0936, abs=float(4 * fixed.standard_error[-1]))
+    assert cube.verdict.sel(estimator=kernels[2]).values.tolist() == [
+        "converges",
+        *["not tried"] * 2,
+    ]
+
+
+def test_estimator_consistency_takes_a_users_estimator(tmp_path):
+    mine = ["benchmarks.planted_estimators:uncentred"]
+    cube = estimator_consistency.study.run(tmp_path, quick=True, jobs=1, estimators=mine)
+    assert cube.estimator.values.tolist() == ["uncentred"]
+    assert "KnownLaw(0.8, mixed=True)" in (tmp_path / "README.md").read_text(encoding="utf-8")
 
 
 def test_paper_claims(tmp_path):
@@ -60,6 +75,9 @@ def test_paper_claims(tmp_path):
         printed = []
         exec(code, {"print": printed.append})
         assert printed[0][0] > printed[0][1]
+    constants = cube.constant.isel(seed=0)
+    assert constants.sel(claim="equation_16", reading="stated_1") == approx(0.45, abs=0.05)
+    assert constants.sel(reading="corrected").max() < 1 + 1e-6
     assert not (cube.pehe > cube.pehe_corrected_bound).any()
     gaps = cube.generalisation_gap.sel(claim="theorem_2")
     assert (gaps.sel(rows=50) > 3 * gaps.sel(rows=3200)).all()

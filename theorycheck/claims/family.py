@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 Arguments = dict[str, Any]
 
+_MOST_SIZES = 10
+_MANY_VALUES = 24  # more than a climb can move one by one
+
 
 class Range:
     """The values that an argument may take, from the first landmark to the last.
@@ -57,6 +60,9 @@ class Space:
         self._slices = [slice(*pair) for pair in zip([0, *ends[:-1]], ends, strict=True)]
         self.entries = [f for f in self.ranges.values() for _ in range(math.prod(f.shape))]
         self.plain = np.array([free.plain for free in self.entries])
+        self.is_large = len(self.entries) > _MANY_VALUES
+        # A row for each argument, which marks its entries.
+        self.together = np.repeat(np.eye(len(ends)), np.diff(ends, prepend=0), axis=1)
 
     def values(self, point: FloatArray) -> FloatArray:
         """The values at a point of the unit cube."""
@@ -71,6 +77,17 @@ class Space:
         parts = zip(self.ranges.items(), self._slices, strict=True)
         chosen = {name: values[part].reshape(free.shape).tolist() for (name, free), part in parts}
         return {**self._parameters, **chosen}
+
+    def grown(self, smaller: Arguments, repeating: bool) -> FloatArray:
+        """The values of a smaller member, filled out with plain values or by repeating its own."""
+        parts = []
+        for name, free in self.ranges.items():
+            array = np.asarray(smaller.get(name, np.full(free.shape, free.plain)))
+            array = array[tuple(map(slice, free.shape))]
+            room = [(0, wanted - had) for wanted, had in zip(free.shape, array.shape, strict=True)]
+            filling: Any = {"mode": "wrap"} if repeating else {"constant_values": free.plain}
+            parts.append(np.ravel(np.pad(array, room, **filling) if room else array))
+        return self.values(self.point(np.concatenate(parts)))
 
     def shrunk(self, larger: Arguments, dropped: int) -> FloatArray:
         """The values of a larger member, without the entry `dropped` of each longer axis."""
@@ -102,11 +119,21 @@ class Family:
     parameters: Mapping[str, Any] | Callable[[int], Mapping[str, Any]]
     sizes: Sequence[int] = (1,)
 
-    def spaces(self) -> list[Space]:
+    @property
+    def searched_sizes(self) -> tuple[int, ...]:
+        """All the sizes, or of many, about ten from the first to the last, in even ratios."""
         if not self.sizes:
             raise ValueError("sizes must hold at least one size")
+        sizes = list(self.sizes) if callable(self.parameters) else [self.sizes[0]]
+        if len(sizes) > _MOST_SIZES:
+            places = np.unique(np.geomspace(1, len(sizes), _MOST_SIZES).round()).astype(int)
+            sizes = [sizes[place - 1] for place in places]
+        return tuple(sizes)
+
+    def spaces(self) -> list[Space]:
+        sizes = self.searched_sizes
         if callable(self.parameters):
-            return [Space(self.parameters(size)) for size in self.sizes]
+            return [Space(self.parameters(size)) for size in sizes]
         return [Space(self.parameters)]
 
     def strategy(self) -> "SearchStrategy[Any]":

@@ -30,6 +30,7 @@ class Judgement(NamedTuple):
     right: float
     error: float
     readings: dict[str, Any]
+    least_ratio: float = math.nan  # what left/right certainly reaches; only `judge_ratio` gives it
 
     @property
     def excess(self) -> float:
@@ -87,26 +88,69 @@ def judge(
 
     `inputs` names the attributes that were given to the law, and not computed by it.
     """
-    if precondition is not None:
-        screened = _Watched(law, {})
-        if not _call(precondition, screened):
-            return None
+    if not _meets(precondition, law):
+        return None
     watched = _Watched(law, {})
     left, right = _sides(claim, watched)
-    size = sum(abs(side) for side in (left, right) if math.isfinite(side))
-    error = ABSOLUTE_ERROR + RELATIVE_ERROR * size
-    if watched._other_routes:
-        error += _UNTRACED_ERROR * (1 + size)
+    error = _own_error(watched, left, right)
     if left - right > error:
-        for name, _, pair in _nudges(law, watched._readings):
-            moved = [np.subtract(*_sides(claim, _Watched(law, {name: value}))) for value in pair]
+        for pair in _moved_sides(claim, law, watched):
+            moved = [np.subtract(*sides) for sides in pair]
             error += max(0 if new == left - right else abs(new - left + right) for new in moved)
-    if left - right > error and precondition is not None:
-        for name, entry, pair in _nudges(law, screened._readings):
-            exact = name in inputs or entry == 0
-            if not exact and not all(_call(precondition, _Watched(law, {name: v})) for v in pair):
-                raise BorderlineLaw
+    if left - right > error:
+        _refuse_borderline(precondition, law, inputs)
     return Judgement(left, right, float(error), watched._readings)
+
+
+def judge_ratio(
+    claim: Claim, precondition: Precondition | None, law: Any, inputs: Collection[str]
+) -> Judgement | None:
+    """As `judge`, with the `least_ratio`. Where both sides vanish, their errors hold it down."""
+    if not _meets(precondition, law):
+        return None
+    watched = _Watched(law, {})
+    left, right = sides = _sides(claim, watched)
+    if right < 0:
+        raise UndefinedClaim("its right side is negative, so no constant scales it")
+    errors = np.array([_own_error(watched, side) for side in sides])
+    for pair in _moved_sides(claim, law, watched):
+        errors += np.max(
+            [
+                [0 if a == b else abs(a - b) for a, b in zip(new, sides, strict=True)]
+                for new in pair
+            ],
+            0,
+        )
+    _refuse_borderline(precondition, law, inputs)
+    least = math.inf if left == math.inf else (left - errors[0]) / (right + errors[1])
+    return Judgement(left, right, float(errors.sum()), watched._readings, float(least))
+
+
+def _meets(precondition: Precondition | None, law: Any) -> bool:
+    return precondition is None or bool(_call(precondition, law))
+
+
+def _own_error(watched: _Watched, *sides: float) -> float:
+    """That of a claim's own arithmetic, and of whatever it computed without being watched."""
+    size = sum(abs(side) for side in sides if math.isfinite(side))
+    untraced = _UNTRACED_ERROR * (1 + size) if watched._other_routes else 0.0
+    return ABSOLUTE_ERROR + RELATIVE_ERROR * size + untraced
+
+
+def _moved_sides(claim: Claim, law: Any, watched: _Watched) -> Iterator[list[tuple[float, float]]]:
+    for name, _, pair in _nudges(law, watched._readings):
+        yield [_sides(claim, _Watched(law, {name: value})) for value in pair]
+
+
+def _refuse_borderline(
+    precondition: Precondition | None, law: Any, inputs: Collection[str]
+) -> None:
+    screened = _Watched(law, {})
+    _meets(precondition, screened)
+    for name, entry, pair in _nudges(law, screened._readings):
+        exact = name in inputs or entry == 0
+        if not exact and not all(_meets(precondition, _Watched(law, {name: v})) for v in pair):
+            raise BorderlineLaw
 
 
 def _call(function: Callable[[Any], Any], law: Any) -> Any:

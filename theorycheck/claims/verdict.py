@@ -23,7 +23,7 @@ class Verdict:
     `case` is the counterexample if there is one, and otherwise the tightest case found. It is None
     if no law met the precondition. Of the laws `tried`, `met` did, and at `undefined` of them the
     claim had no value. Another `borderline` broke the claim, but met the precondition only within
-    numerical error.
+    numerical error. `sizes` are those searched, in the family's own unit, such as dimensions.
     """
 
     case: Case | None
@@ -31,6 +31,7 @@ class Verdict:
     met: int
     undefined: int
     borderline: int
+    sizes: tuple[int, ...]
 
     @property
     def refuted(self) -> bool:
@@ -51,7 +52,8 @@ class Verdict:
         return self.met / self.tried
 
     def __str__(self) -> str:
-        effort = f"{self.tried:,} laws tried, {self.share_met:.1%} met the precondition"
+        effort = f"{self.tried:,} laws of {searched(self.sizes)} tried"
+        effort += f", {self.share_met:.1%} met the precondition"
         if self.undefined:
             effort += f", and at {self.undefined:,} the claim had no value"
         if self.borderline:
@@ -64,8 +66,15 @@ class Verdict:
         sides = f"left = {self.case.left:.6g}, right = {self.case.right:.6g}"
         if self.refuted:
             excess = f"{self.margin:.3g}, where the numerical error is {self.case.error:.1g}"
-            return f"# refuted: {sides}\n# Left exceeds right by {excess}.\n{self.case.code}"
+            return (
+                f"# refuted: {sides}\n# Left exceeds right by {excess}.\n"
+                f"# The search covered {searched(self.sizes)}.\n{self.case.code}"
+            )
         return (
             f"# not refuted, which is no proof: {effort}.\n"
             f"# The tightest case found has {sides}.\n{self.case.code}"
         )
+
+
+def searched(sizes: tuple[int, ...]) -> str:
+    return f"size{'s' * (len(sizes) > 1)} {', '.join(map(str, sizes))}"

@@ -17,7 +17,7 @@ class Divergence:
 
     Attributes:
         largest: Its upper limit over all laws.
-        additive: For an f-divergence, the rising function of it that is ∫ q·f(p/q). None otherwise.
+        additive: For an f-divergence, the rising map from it to ∫ q·f(p/q), and the inverse map.
 
     >>> from theorycheck import JointGaussian
     >>> round(float(DIVERGENCES["kl"].of(JointGaussian.from_correlations([0.8]))), 4)
@@ -30,14 +30,15 @@ class Divergence:
     style: Style
     units: str = "1"
     largest: float = np.inf
-    additive: Callable[[Any], Any] | None = None
+    additive: tuple[Callable[[Any], Any], Callable[[Any], Any]] | None = None
 
     def of(self, law: Any) -> Any:
         return getattr(law, self.name)
 
 
-TV = Divergence("tv", "TV", "½∫|p − q|", Style(GREEN, "-", "s"), largest=1, additive=np.positive)
-KL = Divergence("kl", "KL", "∫p·log(p/q)", Style(ORANGE, "-", "^"), "nats", additive=np.positive)
+_ITSELF = np.positive, np.positive
+TV = Divergence("tv", "TV", "½∫|p − q|", Style(GREEN, "-", "s"), largest=1, additive=_ITSELF)
+KL = Divergence("kl", "KL", "∫p·log(p/q)", Style(ORANGE, "-", "^"), "nats", additive=_ITSELF)
 CS = Divergence("cs", "CS", "−log[(∫pq)² / (∫p²·∫q²)]", Style(BLUE, "-", "D"), "nats")
 DIVERGENCES = {
     divergence.name: divergence
@@ -51,17 +52,17 @@ DIVERGENCES = {
             "√(1 − ∫√(pq))",
             Style(PURPLE, "-", "x"),
             largest=1,
-            additive=np.square,
+            additive=(np.square, np.sqrt),
         ),
         Divergence(
             "chi2",
             "χ²",
             "∫p²/q − 1, and for a joint law ∫q²/p − 1",
             Style(RED, "-", "P"),
-            additive=np.positive,
+            additive=_ITSELF,
         ),
         Divergence(
-            "neyman_chi2", "Neyman's χ²", "∫q²/p − 1", Style(RED, "--", "X"), additive=np.positive
+            "neyman_chi2", "Neyman's χ²", "∫q²/p − 1", Style(RED, "--", "X"), additive=_ITSELF
         ),
         Divergence("bhattacharyya", "Bhattacharyya", "−log ∫√(pq)", Style(SKY, "-", "v"), "nats"),
         Divergence(

@@ -2,13 +2,14 @@
 
 import copyreg
 import functools
+import logging
 import os
 import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -105,10 +106,11 @@ def run_on_cluster(
         from dask import delayed as in_graph
         from distributed import Client, KilledWorker
         from distributed.client import ClosedClientError, FutureCancelledError
+        from distributed.utils import silence_logging_cmgr
     except ImportError:
         raise ValueError('--scheduler needs Dask: pip install ".[cluster]" in the clone') from None
 
-    with Client(scheduler, set_as_default=False) as client:
+    with ExitStack() as after_closing, Client(scheduler, set_as_default=False) as client:
         try:
             # Unlike scattered data, a node of the graph outlives the workers that hold it.
             shared = client.compute(in_graph(measurement, traverse=False))
@@ -126,6 +128,8 @@ def run_on_cluster(
                     yield CellResult(cell, {}, _CRASHED)
                 future.release()
         except (ClosedClientError, FutureCancelledError, OSError):
+            # Closing the client ends its attempts to reconnect, which it logs with a traceback.
+            after_closing.enter_context(silence_logging_cmgr(logging.CRITICAL))
             raise ConnectionError(f"the scheduler at {scheduler} was lost. {_RESUME}") from None
     if futures:
         raise TimeoutError(

@@ -57,6 +57,15 @@ def test_the_printed_verdict_runs_and_reproduces_the_violation(claim, family):
     assert printed == [verdict.case.left, verdict.case.right]
 
 
+def test_a_verdict_states_its_sizes_and_many_sizes_are_thinned():
+    verdict = tc.falsify(
+        lambda law: (law.kl, 0.9 * law.kl + 0.5), tc.families.joint_gaussians(100), budget=100
+    )
+    assert verdict.sizes == (1, 2, 3, 5, 8, 13, 22, 36, 60, 100)
+    assert "sizes 1, 2, 3, 5, 8" in str(verdict)
+    assert "sizes 1, 2, 3 tried" in str(tc.falsify(lambda law: (0, 1), JOINTS, budget=20))
+
+
 def test_the_seed_decides_the_search():
     first, again, other = (
         str(tc.falsify(lambda law: (law.tv, 1.0), CELLS, budget=100, seed=seed))

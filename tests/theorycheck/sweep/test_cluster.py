@@ -2,8 +2,8 @@
 
 import os
 import signal
-import threading
-import time
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -75,17 +75,23 @@ def test_an_adaptive_cluster_gets_its_workers_from_the_waiting_cells(tmp_path):
         assert (toy().run(False, scheduler=cluster.scheduler_address).status == "ok").all()
 
 
-def test_a_lost_scheduler_gets_one_message(tmp_path, capsys):
-    with distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster:
+SCHEDULER = f"""
+import sys, distributed
+cluster = distributed.LocalCluster(n_workers=0, **{LOOPBACK})
+print(cluster.scheduler_address, flush=True)
+sys.stdin.read()
+"""
 
-        def close_once_cells_wait():
-            while not cluster.scheduler.tasks:
-                time.sleep(0.05)
-            cluster.close()
 
-        closer = threading.Thread(target=close_once_cells_wait)
-        closer.start()
-        with pytest.raises(SystemExit, match="2"):
-            toy().main(["--out", str(tmp_path), "--scheduler", cluster.scheduler_address])
-        closer.join()
-    assert "was lost. Run the same command again to resume." in capsys.readouterr().err
+def test_a_killed_scheduler_gets_one_message(tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    study = [sys.executable, "-m", "studies.eigenvalue_condition", "--quick", "--out", tmp_path]
+    with subprocess.Popen([sys.executable, "-c", SCHEDULER], text=True, **pipes) as scheduler:
+        address = scheduler.stdout.readline().strip()
+        assert address.startswith("tcp://127.0.0.1:")
+        with subprocess.Popen([*study, "--scheduler", address], text=True, **pipes) as run:
+            assert "no workers" in run.stderr.readline()
+            scheduler.kill()
+            message = run.communicate(timeout=120)[1]
+    assert (run.returncode, "Traceback" in message) == (2, False)
+    assert "was lost. Run the same command again to resume." in message

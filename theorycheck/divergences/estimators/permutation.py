@@ -24,6 +24,7 @@ _COLUMN_PAIRS, _FEWEST_COMPONENTS = 1024, 64
 _LANDMARKS = 200  # for a bandwidth that the caller gives
 _BLOCKS, _ROWS_A_BLOCK, _ORDERS_IN_ALL = range(4, 17), 50, 256
 _BATCH_VALUES = 2_000_000
+_HEAD_START = 1.0  # for the two linear views: the commonest dependence gets more of the level
 _TIE = 1e-4  # in standard deviations: above single precision's rounding
 
 
@@ -68,7 +69,9 @@ def independence_test(
     hsic = np.concatenate([weights_t @ np.square(c, out=c) @ weights_z.T for c in batches])
 
     # The sample's own order is treated exactly as the shuffled ones, which keeps the level exact.
-    largest = _standardised(hsic.astype(float)).max(axis=(1, 2))
+    scores = _standardised(hsic.astype(float))
+    scores[:, 0, 0] += _HEAD_START if bandwidth is None else 0
+    largest = scores.max(axis=(1, 2))
     p_value = float(np.mean(largest >= largest[0] - _TIE))
     return IndependenceTest(float(largest[0]), p_value, permutations, len(z))
 

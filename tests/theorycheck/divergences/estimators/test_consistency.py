@@ -1,52 +1,45 @@
-"""On drawn laws, each estimator's error shrinks with the rows, towards its known limit."""
+"""Our own estimators, judged by the kit that users get."""
 
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
-from hypothesis import strategies as st
 from scipy.stats import chi2
-from scipy.stats import t as student
 
 import theorycheck as tc
-from theorycheck.divergences.estimators.scaling import shrinking_bandwidth
+from theorycheck.evaluation.convergence.subjects import BUILT_IN
+from theorycheck.testing import KnownLaw, assert_consistent
 
-REPEATS, FEW, MANY = 12, 60, 1200
-MEDIAN = np.sqrt(2 * chi2.median(1))
-ESTIMATORS = {
-    "fixed": (lambda z, t: tc.cs_dependence(z, t, (1, 1)), lambda law: law.smoothed(1, 1).cs),
-    "median": (tc.cs_dependence, lambda law: law.smoothed(MEDIAN, MEDIAN).cs),
-    "shrinking": (lambda z, t: tc.cs_dependence(z, t, "shrinking"), lambda law: law.cs),
-    "ksg": (lambda z, t: tc.mutual_information(z, t, "ksg"), lambda law: law.kl),
-}
+PLANES = [KnownLaw(0.5), KnownLaw(0.9, shape="cross")]
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
-@settings(max_examples=4, phases=[Phase.generate])
-@given(correlation=st.floats(0.3, 0.85), seed=st.integers(0, 1000))
-def test_the_error_shrinks_towards_the_limit(name, correlation, seed):
-    estimator, limit = ESTIMATORS[name]
-    law, rng = tc.JointGaussian.from_correlations([correlation]), np.random.default_rng(seed)
-    few, many = (
-        np.array([estimator(*law.sample(rows, rng)).value for _ in range(REPEATS)]) - limit(law)
-        for rows in (FEW, MANY)
-    )
-    assert np.mean(many**2) < np.mean(few**2) / 2
+@pytest.mark.parametrize("name", ["mutual_information", "KSG", "Eq. 26 with shrinking σ"])
+def test_the_consistent_ones_converge(name):
+    subject = BUILT_IN[name]
+    trends = assert_consistent(subject.estimator, subject.quantity, PLANES, max_rows=3200)
+    assert all(trend.rate > 0.1 for trend in trends)
 
-    tolerance = student.isf(1e-4, REPEATS - 1) * many.std(ddof=1) / np.sqrt(REPEATS)
-    low = high = 0
-    if name == "shrinking":
-        # Two biases remain at this size: smoothing pulls down, and the diagonal's share pushes up.
-        width = shrinking_bandwidth(MANY, 2)
-        low, high = law.smoothed(width, width).cs - law.cs, 2 / (MANY * width**2)
-    assert low - tolerance < many.mean() < high + tolerance
+
+@pytest.mark.parametrize(
+    ("bandwidth", "width"), [((1, 1), 1), ("median", np.sqrt(2 * chi2.median(1)))]
+)
+def test_a_fixed_bandwidth_tends_to_the_smoothed_law_and_not_to_the_truth(bandwidth, width):
+    law = tc.JointGaussian.from_correlations([0.5])
+    blur = law.cs - law.smoothed(width, width).cs
+
+    def estimate(z, t):
+        return tc.cs_dependence(z, t, bandwidth).value
+
+    with pytest.raises(AssertionError, match="levels off"):
+        assert_consistent(estimate, "cs", PLANES[:1], max_rows=3200)
+    (trend,) = assert_consistent(lambda z, t: estimate(z, t) + blur, "cs", PLANES[:1])
+    assert trend.verdict == "converges"
 
 
 def test_dropping_the_diagonal_removes_the_bias_under_independence():
-    draws = np.random.default_rng(0).normal(size=(REPEATS, 500, 3))
+    draws = np.random.default_rng(0).normal(size=(12, 500, 3))
     for diagonal in (True, False):
         values = [
             tc.cs_dependence(u[:, :2], u[:, 2], "shrinking", diagonal=diagonal) for u in draws
         ]
         values = np.array(values, dtype=float)
-        biased = abs(values.mean()) > 4 * values.std(ddof=1) / np.sqrt(REPEATS)
+        biased = abs(values.mean()) > 4 * values.std(ddof=1) / np.sqrt(len(draws))
         assert biased == diagonal

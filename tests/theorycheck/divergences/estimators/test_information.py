@@ -28,7 +28,7 @@ def test_trees_and_brute_force_give_the_formula(dims, rng):
     apart = np.array([np.abs(side[:, None] - side).max(axis=-1) for side in (z, t)])
     counts = (apart < np.sort(apart.max(axis=0), axis=1)[:, [3]]).sum(axis=2)
     expected = digamma(3) + digamma(150) - digamma(counts).sum(axis=0).mean()
-    assert ksg_terms(z, t, 3, rng).mean() == approx(expected)
+    assert ksg_terms(z, t, 3).mean() == approx(expected)
 
 
 def test_irrelevant_columns_and_monotone_maps_hide_nothing(rng):

@@ -30,7 +30,7 @@ class Information(Estimate):
 
 @one_thread
 def mutual_information(
-    z: Any, t: Any, method: str = "auto", seed: int = 0, *, neighbours: int | None = None
+    z: Any, t: Any, method: str = "auto", seed: int = 0, *, neighbours: int = 3
 ) -> Information:
     """Estimate I(z; t) in nats, which is KL between the joint law and independence.
 
@@ -43,8 +43,8 @@ def mutual_information(
     - "projection": nearest neighbours on a few directions, sums or columns, chosen on other rows;
     - "mixture": a Gaussian mixture of such summaries, fitted on other rows.
 
-    Each is also a `method` by itself. `neighbours` is 3 for "ksg" alone, and otherwise 5. Rows that
-    are copies of others count once, and ties are broken at random from `seed`.
+    Each is also a `method` by itself. Rows that are copies of others count once, and ties are
+    broken at random from `seed`.
 
     >>> z, noise = np.random.default_rng(0).normal(size=(2, 4000))
     >>> round(mutual_information(z, 0.8 * z + 0.6 * noise).value, 1)  # the truth is 0.51
@@ -52,15 +52,14 @@ def mutual_information(
     """
     if not isinstance(method, str) or method not in ("auto", *VIEWS):
         raise ValueError(f"method must be one of auto, {', '.join(VIEWS)}, not {method!r}")
-    default = 3 if method == "ksg" else 5
-    count = default if neighbours is None else as_count(neighbours, "neighbours")
+    neighbours = as_count(neighbours, "neighbours")
     rng = np.random.default_rng(as_count(seed, "seed", 0))
-    z, t, copies = without_copies(*paired_samples(z, t, max(4, (neighbours or 0) + 1)))
+    z, t, copies = without_copies(*paired_samples(z, t, max(4, neighbours + 1)))
     if is_constant(z) or is_constant(t):
         note = "z or t is constant, so there is no dependence."
         return Information("mutual_information", 0.0, note, view="none")
 
-    sample = Sample(z, t, count, rng)
+    sample = Sample(z, t, neighbours, rng)
     view, reading = _best_view(sample) if method == "auto" else _one_view(sample, method)
     source = "No view found dependence" if view == "none" else f"The view is {view!r}"
     note = (

@@ -5,6 +5,7 @@ For any function f, E_joint f − log E_product exp f is below the information (
 cannot invent any.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ from scipy.spatial.distance import cdist
 from theorycheck.core.arrays import FloatArray
 
 _STEPS, _MOST_COMPONENTS = 20, 48
-_RICHNESS = (0.3, 0.5, 0.7, 0.9, 1.1)  # components of each averaged fit, over √(rows/columns)
 _FLOOR = 1e-4  # added to each variance, on a scale of 1
 _PARTNERS, _CHUNK = 8, 2000
 _NEGLIGIBLE = -30.0  # keeps single precision clear of subnormal numbers
@@ -72,11 +72,15 @@ def fit_mixture(points: FloatArray, components: int, rng: Generator) -> Mixture:
 
 
 def held_out_terms(
-    learn: FloatArray, measure: FloatArray, split: int, rng: Generator
+    learn: FloatArray, measure: FloatArray, split: int, richness: Sequence[float], rng: Generator
 ) -> FloatArray:
-    """A value for each row of `measure`, whose mean is the bound. z is `split` columns wide."""
+    """A value for each row of `measure`, whose mean is the bound. z is `split` columns wide.
+
+    One mixture is fitted for each `richness`, with that many times √(rows/columns) components, and
+    their densities are averaged.
+    """
     rows, dims = learn.shape
-    counts = np.clip(np.multiply(_RICHNESS, (rows / dims) ** 0.5).astype(int), 1, _MOST_COMPONENTS)
+    counts = np.clip(np.multiply(richness, (rows / dims) ** 0.5).astype(int), 1, _MOST_COMPONENTS)
     fits = [fit_mixture(learn, count, rng) for count in counts]
     weights, means, covariances = map(np.concatenate, zip(*fits, strict=True))
     mixture = Mixture(weights / len(fits), means, covariances)

@@ -16,14 +16,16 @@ _QUERIES_OF_A_TREE, _QUERIES_BY_FORCE = 20_000, 2000
 _CHUNK_VALUES, _CHUNK_QUERIES = 1_000_000, 1000  # Ctrl-C is heard between chunks
 
 
-def ksg_terms(z: FloatArray, t: FloatArray, neighbours: int, rng: Generator) -> FloatArray:
+def ksg_terms(
+    z: FloatArray, t: FloatArray, neighbours: int, rows: slice = slice(None)
+) -> FloatArray:
     """Values whose mean is the KSG estimate, in the maximum norm, for a sample without ties.
 
-    There is one for each row, or for a random few thousand, whose neighbours are still sought
-    among all the rows. That keeps the time near linear.
+    There is one for each of `rows`, or for the first few thousand, to keep the time near linear.
+    So the sample must be in random order. Neighbours are always sought among all its rows.
     """
     by_tree = z.shape[1] + t.shape[1] <= _TREE_DIMS
-    queries = rng.permutation(len(z))[: _QUERIES_OF_A_TREE if by_tree else _QUERIES_BY_FORCE]
+    queries = np.arange(len(z))[rows][: _QUERIES_OF_A_TREE if by_tree else _QUERIES_BY_FORCE]
     counts = (_counts_by_tree if by_tree else _counts_by_force)(z, t, queries, neighbours)
     return digamma(neighbours) + digamma(len(z)) - digamma(np.hstack(list(counts))).sum(axis=0)
 

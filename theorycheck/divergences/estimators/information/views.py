@@ -1,7 +1,7 @@
 """Each view estimates the information between some function of z and some function of t."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import digamma
@@ -15,6 +15,7 @@ from theorycheck.divergences.estimators.information.sample import Sample
 from theorycheck.divergences.estimators.information.summaries import canonical
 
 _PROJECTED_DIMS, _MIXTURE_DIMS = 3, 12
+_TRIAL, _RICHNESS, _PARTS = [0.4], [0.3, 0.5, 0.7, 0.9, 1.1], 2
 
 
 class Reading(NamedTuple):
@@ -41,46 +42,60 @@ def gaussian(sample: Sample) -> Iterator[Reading]:
 
 
 def ksg(sample: Sample) -> Iterator[Reading]:
-    yield _by_neighbours(sample, sample.scaled)
+    yield _by_neighbours(sample, (*sample.scaled, slice(None)))
 
 
 def radii(sample: Sample) -> Iterator[Reading]:
-    yield _by_neighbours(sample, sample.radii)
+    yield _by_neighbours(sample, (*sample.radii, slice(None)))
 
 
 def projection(sample: Sample) -> Iterator[Reading]:
     for kind in ["directions", "additive", "columns"] if sample.dims > 2 else ["columns"]:
-        if pairs := [
-            [side[kind][fold.measure, :_PROJECTED_DIMS] for side in fold.sides]
-            for fold in sample.folds
-        ]:
-            yield _by_neighbours(sample, *pairs)
+        parts = [
+            (of_z[kind][:, :_PROJECTED_DIMS], of_t[kind][:, :_PROJECTED_DIMS], measure)
+            for _, measure, (of_z, of_t) in sample.folds
+        ]
+        if parts:
+            yield _by_neighbours(sample, *parts)
 
 
 def mixture(sample: Sample) -> Iterator[Reading]:
+    """One small fit chooses among the summaries, and the chosen one then gets many."""
     kinds = ["all"] if sample.dims <= _MIXTURE_DIMS else []
     kinds += ["with radius", "additive", "columns"] if sample.dims > 2 else []
-    for kind in kinds if sample.folds else ():
-        parts = []
-        for learn, measure, (of_z, of_t) in sample.folds:
-            z, t = of_z[kind], of_t[kind]
-            points = np.hstack([z, t])
-            parts.append(
-                held_out_terms(points[learn], points[measure], z.shape[1], sample.rng)
+    if not sample.folds:
+        return
+    if len(kinds) > 1:
+        kinds.sort(key=lambda kind: -_mixture_terms(sample, kind, _TRIAL, 1).mean())
+    terms = _mixture_terms(sample, kinds[0], _RICHNESS, _PARTS)
+    # Under independence a misfit pulls it below 0 by more than its error, so half of that will do.
+    yield Reading(float(terms.mean()), _error(terms), _error(terms) / 2)
+
+
+def _mixture_terms(sample: Sample, kind: str, richness: Sequence[float], parts: int) -> FloatArray:
+    """Each fold's rows are measured in `parts`, by mixtures of all the other rows."""
+    terms = []
+    for _, measure, (of_z, of_t) in sample.folds:
+        z, t = of_z[kind], of_t[kind]
+        points = np.hstack([z, t])
+        for rows in np.array_split(np.arange(len(z))[measure], parts):
+            others = np.delete(points, rows, axis=0)
+            terms.append(
+                held_out_terms(others, points[rows], z.shape[1], richness, sample.rng)
                 if z.size and t.size
-                else np.zeros(len(z[measure]))
+                else np.zeros(len(rows))
             )
-        terms = np.concatenate(parts)
-        yield Reading(float(terms.mean()), _error(terms), _error(terms))
+    return np.concatenate(terms)
 
 
-def _by_neighbours(sample: Sample, *pairs: list[FloatArray]) -> Reading:
+def _by_neighbours(sample: Sample, *parts: tuple[Any, ...]) -> Reading:
+    """Each part is z, t and the rows to measure on."""
     terms = np.concatenate(
         [
-            ksg_terms(z, t, min(sample.neighbours, len(z) - 1), sample.rng)
+            ksg_terms(z, t, min(sample.neighbours, len(z) - 1), rows)
             if z.size and t.size
-            else np.zeros(len(z))
-            for z, t in pairs
+            else np.zeros(len(z[rows]))
+            for z, t, rows in parts
         ]
     )
     # Neighbouring rows' terms are correlated, so their spread alone understates the error.

@@ -1,0 +1,115 @@
+"""The consistency kit: its laws know the truth, it catches faults, and it spares what is right."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from pytest import approx
+from scipy import stats
+from scipy.special import digamma, gammaln
+
+from benchmarks.planted_estimators import FAULTY, RIGHT, gaussian
+from theorycheck.evaluation.convergence.laws import _on_a_grid
+from theorycheck.evaluation.convergence.study import consistency
+from theorycheck.testing import KnownLaw, assert_consistent, known_laws
+
+# These are left to benchmarks/consistency_power.py.
+COSTLY = ("KSG", "Eq. 26", "ranks, but")
+
+
+@pytest.mark.parametrize("name", [name for name in FAULTY if not name.startswith(COSTLY)])
+def test_a_planted_fault_is_caught(name):
+    with pytest.raises(AssertionError, match="levels off at the wrong value"):
+        assert_consistent(**FAULTY[name])
+
+
+@pytest.mark.parametrize("name", [name for name in RIGHT if not name.startswith(COSTLY)])
+def test_a_right_estimator_passes(name):
+    assert assert_consistent(**RIGHT[name])
+
+
+def test_the_rate_is_told_and_a_crawl_is_too_slow_to_say():
+    trends = assert_consistent(gaussian)
+    assert {trend.verdict for trend in trends} == {"converges"}
+    assert np.median([trend.rate for trend in trends]) == approx(0.5, abs=0.15)
+    (crawl,) = assert_consistent(lambda z, t: 1 / np.log(len(z)), laws=[KnownLaw(0.0)])
+    assert crawl.verdict == "too slow to say"
+
+
+def test_a_failure_prints_the_simplest_law_as_code_that_shows_it():
+    with pytest.raises(AssertionError) as failure:
+        assert_consistent(gaussian, laws="copula")
+    code = str(failure.value).partition("shows it:")[2].replace("tc.testing.", "")
+    printed = []
+    exec(code, {"estimator": gaussian, "KnownLaw": KnownLaw, "print": lambda *v: printed.extend(v)})
+    assert "warp" in code
+    assert "pairs" not in code
+    assert printed[0] < printed[1] - 0.03
+
+
+def test_the_grid_gives_the_values_that_are_known():
+    exact, grid = KnownLaw(0.9), _on_a_grid(0.9, "gaussian", "none")
+    assert [grid.kl, grid.cs, grid.tv] == approx([exact.kl, exact.cs, exact.tv], abs=1e-4)
+
+    def entropy_part(nu):
+        return gammaln(nu / 2) - nu / 2 * digamma(nu / 2)
+
+    student = entropy_part(3) + entropy_part(5) - 2 * entropy_part(4)
+    assert KnownLaw(0.0, shape="student").kl == approx(student, abs=1e-3)
+    # A Gaussian copula has ∫c² = 1/(1 − ρ²).
+    assert KnownLaw(0.9, warp="uniform").cs == approx(-np.log(1 - 0.9**2), abs=1e-3)
+
+
+def test_a_heaps_information_is_that_of_its_samples():
+    law = KnownLaw(0.8, shape="heap")
+    z, t = law.sample(200_000, np.random.default_rng(0))
+    given_z = stats.norm(0.8 * z, 0.6)
+    ratios = np.where(t == 0, given_z.cdf(0) / 0.5, given_z.pdf(t) / stats.norm.pdf(t))
+    assert law.kl == approx(np.log(ratios).mean(), abs=0.006)
+    assert np.isnan(law.cs)
+
+
+@settings(max_examples=12)
+@given(known_laws("any", "cs"))
+def test_drawn_laws_have_their_values_and_print_as_themselves(law):
+    assert law.cs >= 0
+    assert 2 * law.tv**2 <= law.kl + 1e-9
+    assert eval(repr(law)) == law
+    assert np.hstack(law.sample(5, np.random.default_rng(0))).shape == (5, law.columns)
+
+
+def test_no_number_fails_and_an_exception_names_its_law():
+    with pytest.raises(AssertionError, match="returned nan"):
+        assert_consistent(lambda z, t: np.nan)
+    with pytest.raises(ZeroDivisionError, match=r"250 rows of KnownLaw\(0.0\)"):
+        assert_consistent(lambda z, t: 1 / 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"estimator": 3}, "estimator must be a function"),
+        ({"estimator": lambda z, t: z}, "must return one number"),
+        ({"quantity": "mi"}, "quantity must be"),
+        ({"laws": "normal"}, "laws must be"),
+        ({"laws": [KnownLaw(0.5, "heap")], "quantity": "cs"}, "none of the laws"),
+        ({"max_rows": 100}, "max_rows"),
+        ({"seed": -1}, "seed"),
+    ],
+)
+def test_a_bad_argument_is_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        assert_consistent(**{"estimator": gaussian} | options)
+
+
+def test_the_cube_holds_the_assertions_verdicts_and_needs_no_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    estimators = {"right": gaussian, "bits": lambda z, t: gaussian(z, t) / np.log(2), "broken": min}
+    laws = [KnownLaw(0.0), KnownLaw(0.8)]
+    cube = consistency(estimators, laws=laws, jobs=1)
+    assert not list(tmp_path.iterdir())
+    assert cube.rate[0].values.tolist() == [t.rate for t in assert_consistent(gaussian, laws=laws)]
+    assert cube.verdict[1].values.tolist() == ["converges", "levels off at the wrong value"]
+    assert (cube.status[2] == "failed").all()
+    consistency(estimators, laws=laws, out="report", jobs=1)
+    page = (tmp_path / "report" / "README.md").read_text(encoding="utf-8")
+    assert "1 of the 2 estimators levels off at the wrong value on some law: bits." in page

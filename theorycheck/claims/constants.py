@@ -1,0 +1,127 @@
+"""The smallest constant that makes an inequality true on a family of laws."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from theorycheck.claims.explorer import Explorer, Trial
+from theorycheck.claims.family import Family
+from theorycheck.claims.judging import Claim, Judgement, Precondition, judge_ratio
+from theorycheck.claims.verdict import Case, searched
+from theorycheck.core.arrays import as_count
+
+_CLIMBS = 3
+_STILL_GROWING = 1.002
+_BOUNDLESS = 1000.0
+
+
+@dataclass(frozen=True)
+class BestConstant:
+    """The largest left/right that was found. Printed, it is Python that reproduces its case.
+
+    Attributes:
+        value: No smaller constant c makes left ≤ c·right true. A search can miss a worse law, so
+            the best constant may be larger.
+        case: The law that attains it, with its `left`, `right` and `code`.
+        by_size: The value at each size that was searched, or NaN where no law was eligible.
+    """
+
+    value: float
+    case: Case
+    by_size: dict[int, float]
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __str__(self) -> str:
+        *smaller, last = values = list(self.by_size.values())
+        lines = [
+            f"left ≤ c·right needs c ≥ {self.value:.6g}, from a search of "
+            f"{searched(tuple(self.by_size))}.",
+            f"By size: {', '.join(f'{value:.4g}' for value in values)}.",
+        ]
+        if self.value > _BOUNDLESS:
+            lines.append("So large a value usually means that no constant will do.")
+        elif smaller and last > _STILL_GROWING * np.fmax.reduce(smaller):
+            lines.append("It is still growing at the largest size, so search larger ones.")
+        return "".join(f"# {line}\n" for line in lines) + self.case.code
+
+
+def best_constant(
+    claim: Claim,
+    family: Family,
+    *,
+    precondition: Precondition | None = None,
+    budget: int = 1000,
+    seed: int = 0,
+) -> BestConstant:
+    """Search `family` for the smallest c with `left ≤ c·right`, where `claim(law)` gives both.
+
+    Returns its `value`, the `case` that attains it, and its value `by_size`. At most `budget` laws
+    are tried at each size. The right side must not be negative.
+
+    >>> from theorycheck import families
+    >>> pinsker = best_constant(lambda law: (law.tv, law.kl**0.5), families.histogram_pairs(2))
+    >>> round(pinsker.value, 4)  # √½
+    0.7071
+    """
+    budget = as_count(budget, "budget", 20)
+    rng = np.random.default_rng(as_count(seed, "seed", 0))
+    explorer = Explorer(claim, precondition, family, judge_ratio)
+    leaders: dict[int, Trial] = {}
+    for size in range(len(explorer.spaces)):
+        if leader := _search_size(explorer, size, _best(list(leaders.values())), budget, rng):
+            leaders[size] = leader
+    explorer.check_defined()
+    if not leaders:
+        raise ValueError(
+            f"none of {explorer.tried:,} laws met the precondition: try another family"
+        )
+    by_size = {
+        size: _ratio(leaders[place].judgement) if place in leaders else math.nan
+        for place, size in enumerate(family.searched_sizes)
+    }
+    best = max(leaders.values(), key=lambda trial: _ratio(trial.judgement))
+    return BestConstant(_ratio(best.judgement), explorer.case(best), by_size)
+
+
+def _search_size(
+    explorer: Explorer, size: int, smaller: Trial | None, budget: int, rng: Generator
+) -> Trial | None:
+    first, end = len(explorer.trials), explorer.tried + budget
+    explorer.limit = end
+    # Extremes often repeat one small law in every coordinate, so such laws get their own climb.
+    alike = [explorer.draw(size, rng, alike=True) for _ in range(budget // 10)]
+    if smaller is not None:
+        arguments = explorer.spaces[smaller.size].arguments(smaller.values)
+        for repeating in (False, True):
+            explorer.attempt(size, explorer.spaces[size].grown(arguments, repeating))
+    for _ in range(budget // 4):
+        explorer.draw(size, rng)
+    if start := _best([trial for trial in alike if trial]):
+        explorer.climb(start, _height, budget // 10, alike=True)
+
+    ranked = sorted(explorer.trials[first:], key=lambda trial: -_height(trial.judgement))
+    for start in list({trial.judgement[:2]: trial for trial in ranked}.values())[:_CLIMBS]:
+        explorer.climb(start, _height, budget // 10)
+    for share in (0.5, 1):  # a fresh simplex gets past where the last one collapsed
+        if start := _best(explorer.trials[first:]):
+            explorer.climb(start, _height, int(share * (end - explorer.tried)))
+    return _best(explorer.trials[first:])
+
+
+def _best(trials: list[Trial]) -> Trial | None:
+    return max(trials, key=lambda trial: _height(trial.judgement), default=None)
+
+
+def _height(judgement: Judgement) -> float:
+    return float(np.arcsinh(judgement.least_ratio))
+
+
+def _ratio(judgement: Judgement) -> float:
+    left, right = judgement[:2]
+    if right == 0:
+        return math.inf if judgement.least_ratio > 0 else 0.0
+    return left / right

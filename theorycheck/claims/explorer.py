@@ -1,0 +1,143 @@
+"""Trying the laws of a family: drawing them, and climbing from one towards a goal."""
+
+import functools
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy.optimize import minimize
+
+from theorycheck.claims.family import Family, Space
+from theorycheck.claims.judging import BorderlineLaw, Claim, Judgement, Precondition, UndefinedClaim
+from theorycheck.claims.reproduction import reproduction
+from theorycheck.claims.verdict import Case
+from theorycheck.core.arrays import FloatArray
+
+_STEP = 0.12
+
+Height = Callable[[Judgement], float]
+
+
+class Trial(NamedTuple):
+    size: int  # the position of its space among the family's
+    values: FloatArray
+    judgement: Judgement
+
+
+class Spent(Exception):
+    """The part of the budget given to this step is used up."""
+
+
+class Explorer:
+    """Keeps every trial. An attempt beyond `limit` laws in all raises `Spent`."""
+
+    def __init__(
+        self,
+        claim: Claim,
+        precondition: Precondition | None,
+        family: Family,
+        judge: Callable[..., Judgement | None],
+    ) -> None:
+        if not callable(claim) or not (precondition is None or callable(precondition)):
+            raise ValueError("claim and precondition must be functions of a law")
+        if not isinstance(family, Family):
+            raise ValueError("family must be a Family, such as families.gaussian_pairs()")
+        self.claim, self.precondition, self.family, self.judge = claim, precondition, family, judge
+        self.spaces = family.spaces()
+        self.trials: list[Trial] = []
+        self.tried = self.undefined = self.borderline = self.limit = 0
+        self.last_failure = ""
+
+    def attempt(self, size: int, values: FloatArray) -> Trial | None:
+        if self.tried >= self.limit:
+            raise Spent
+        self.tried += 1
+        arguments = self.spaces[size].arguments(values)
+        law = self.family.build(**arguments)
+        try:
+            judgement = self.judge(self.claim, self.precondition, law, inputs=arguments)
+        except BorderlineLaw:
+            self.borderline += 1
+            return None
+        except UndefinedClaim as failure:
+            self.undefined += 1
+            self.last_failure = str(failure)
+            return None
+        if judgement is None:
+            return None
+        self.trials.append(Trial(size, values, judgement))
+        return self.trials[-1]
+
+    def check_defined(self) -> None:
+        if self.undefined == self.tried:
+            raise ValueError(f"claim has no value at any law that was tried ({self.last_failure})")
+
+    def draw(self, size: int, rng: Generator, alike: bool = False) -> Trial | None:
+        """A random law. If `alike`, all the entries of each argument are equal."""
+        space = self.spaces[size]
+        point = _draw(space, rng)
+        if alike:
+            point = point[space.together.argmax(axis=1)] @ space.together
+        return self.attempt(size, space.values(point))
+
+    def climb(self, start: Trial, height: Height, allowance: int, alike: bool = False) -> None:
+        """Nelder and Mead's method, over the values that make a difference to the claim.
+
+        If `alike`, or if there are many, the entries of each argument move together.
+        """
+        space = self.spaces[start.size]
+        moves = space.together if alike or space.is_large else np.eye(len(space.entries))
+        origin = space.point(start.values)[moves.argmax(axis=1)]
+        offsets = space.point(start.values) - origin @ moves
+        self.limit = self.tried + allowance
+
+        @functools.cache
+        def visit(*point: float) -> Trial | None:
+            # Beyond the cube values stay at their limits, so a corner can be reached exactly.
+            return self.attempt(start.size, space.values(offsets + np.array(point) @ moves))
+
+        def depth(free: FloatArray) -> float:
+            point = origin.copy()
+            point[active] = free
+            trial = visit(*point)
+            return 1e300 if trial is None else float(np.clip(-height(trial.judgement), -1e99, 1e99))
+
+        with suppress(Spent):
+            corners = np.vstack([origin, origin + np.diag(np.where(origin < 0.5, _STEP, -_STEP))])
+            first, *others = (
+                trial and trial.judgement[:2] for trial in (visit(*c) for c in corners)
+            )
+            active = np.array([sides != first for sides in others])
+            if active.any():
+                simplex = corners[np.append(True, active)][:, active]
+                options = {"initial_simplex": simplex, "xatol": 1e-5, "fatol": 1e-9}
+                minimize(depth, origin[active], method="Nelder-Mead", options=options)
+
+    def case(self, trial: Trial) -> Case:
+        arguments = self.spaces[trial.size].arguments(trial.values)
+        left, right, error, readings, _ = trial.judgement
+        code = reproduction(self.family.build, arguments, self.claim, readings)
+        return Case(self.family.build(**arguments), left, right, error, code)
+
+
+def _draw(space: Space, rng: Generator) -> FloatArray:
+    """A point of the unit cube, by one of six recipes, since violations hide in odd places."""
+    plain = space.point(space.plain)
+    point = rng.random(len(plain))
+    chosen = rng.random(len(plain)) < rng.random()
+    match rng.integers(6):
+        case 0:  # on a face
+            return np.where(chosen, point.round(), point)
+        case 1:  # plain in part
+            return np.where(chosen, plain, point)
+        case 2:  # near the plain law
+            return plain + rng.random() ** 2 * (point - plain)
+        case 3:  # a corner
+            return np.where(chosen, plain, point.round())
+        case 4:  # evenly between the limits, where most values are moderate
+            low, high = space.values(np.zeros_like(point)), space.values(np.ones_like(point))
+            return space.point(low + point * (high - low))
+        case _:  # evenly between the landmarks
+            return point

@@ -1,0 +1,1 @@
+"""What the two main studies call, open to users' own bounds, scenarios and estimators."""

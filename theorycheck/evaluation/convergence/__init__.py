@@ -1,0 +1,1 @@
+"""Whether an estimator of dependence tends to the truth: laws, the judgement, and its report."""

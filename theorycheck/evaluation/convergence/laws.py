@@ -1,0 +1,213 @@
+"""Laws of (z, t) that can be sampled, and that know their own KL, CS and TV."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from theorycheck.core.arrays import FloatArray, as_count
+
+QUANTITIES = ("kl", "cs", "tv")
+SHAPES = ("gaussian", "student", "cross", "clusters", "heap")
+_FREEDOM, _SEPARATION = 3, 1.5
+_GRID = 1200
+
+
+def _ndtr(u: FloatArray) -> FloatArray:
+    from scipy.special import ndtr
+
+    return ndtr(u)
+
+
+# Each rising map, with its slope.
+MAPS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "none": (np.positive, np.ones_like),
+    "exp": (np.exp, np.exp),
+    "cubic": (lambda u: u + u**3 / 3, lambda u: 1 + u**2),
+    "uniform": (_ndtr, lambda u: np.exp(-(u**2) / 2)),
+}
+
+
+@dataclass(frozen=True, repr=False)
+class KnownLaw:
+    """A law of (z, t), with `.kl`, `.cs` and `.tv` against the product of its marginals.
+
+    Gaussian values are exact, and the others are right to 0.001. A heap has no density, so its `cs`
+    is NaN. Its `repr` is the code that makes it.
+
+    Attributes:
+        correlation: Within each dependent pair of columns.
+        shape: "gaussian"; "student", with 3 degrees of freedom; "cross", a mixture of the
+            correlation and its negative; "clusters", two on a diagonal; or "heap", a Gaussian whose
+            negative doses are all 0.
+        pairs: Dependent pairs of columns. Only a Gaussian may have several.
+        irrelevant: Further columns of z, which are independent of all else.
+        warp: A rising map of each dependent column of a Gaussian: "exp", "cubic" or "uniform".
+        mixed: Whether each column of z and of t is added to the next, doubled and shifted.
+
+    >>> law = KnownLaw(0.8, warp="exp")
+    >>> law, round(law.kl, 3), law.sample(5, np.random.default_rng(0))[0].shape
+    (KnownLaw(0.8, warp='exp'), 0.511, (5, 1))
+    """
+
+    correlation: float
+    shape: str = "gaussian"
+    pairs: int = 1
+    irrelevant: int = 0
+    warp: str = "none"
+    mixed: bool = False
+
+    def __post_init__(self) -> None:
+        as_count(self.pairs, "pairs"), as_count(self.irrelevant, "irrelevant", 0)
+        if self.shape not in SHAPES or self.warp not in MAPS:
+            raise ValueError(f"shape must be one of {SHAPES}, and warp one of {tuple(MAPS)}")
+        if self.shape != "gaussian" and (self.pairs > 1 or self.warp != "none"):
+            raise ValueError("pairs and warp need the shape 'gaussian'")
+        limit = 0.9999 if self._is_gaussian else 0.9
+        if not abs(self.correlation) <= limit:
+            raise ValueError(f"correlation must lie between -{limit} and {limit} for this law")
+
+    def __repr__(self) -> str:
+        changed = [f for f in fields(self)[1:] if getattr(self, f.name) != f.default]
+        options = [f"{field.name}={getattr(self, field.name)!r}" for field in changed]
+        return f"KnownLaw({', '.join([repr(self.correlation), *options])})"
+
+    @property
+    def name(self) -> str:
+        """A short label, such as "student 0.5, 2 irrelevant"."""
+        parts = [
+            f"{self.shape} {self.correlation:.15g}",
+            f"{self.pairs} pairs" * (self.pairs > 1),
+            f"{self.irrelevant} irrelevant" * (self.irrelevant > 0),
+            f"{self.warp} warp" * (self.warp != "none"),
+            "mixed" * self.mixed,
+        ]
+        return ", ".join(filter(None, parts))
+
+    @property
+    def columns(self) -> int:
+        """Those of z and of t together."""
+        return 2 * self.pairs + self.irrelevant
+
+    @property
+    def kl(self) -> float:
+        return float((self._joint if self.shape == "gaussian" else self._cells).kl)
+
+    @property
+    def tv(self) -> float:
+        return float((self._joint if self.shape == "gaussian" else self._cells).tv)
+
+    @property
+    def cs(self) -> float:
+        """Unlike KL and TV, it changes under a `warp`."""
+        if self.shape == "heap":
+            return np.nan
+        return float(self._joint.cs if self._is_gaussian else self.pairs * self._cells.cs)
+
+    def sample(self, rows: int, rng: Generator) -> tuple[FloatArray, FloatArray]:
+        """Independent draws of z and t, as two matrices."""
+        z, noise = rng.standard_normal((2, rows, self.pairs))
+        t = self.correlation * z + (1 - self.correlation**2) ** 0.5 * noise
+        if self.shape == "student":
+            z, t = np.array([z, t]) / np.sqrt(rng.chisquare(_FREEDOM, (rows, 1)) / _FREEDOM)
+        elif self.shape == "cross":
+            t *= rng.choice([-1, 1], (rows, 1))
+        elif self.shape == "clusters":
+            z, t = np.array([z, t]) + _SEPARATION * rng.choice([-1, 1], (rows, 1))
+        elif self.shape == "heap":
+            t = np.maximum(t, 0)
+        z, t = map(MAPS[self.warp][0], (z, t))
+        z = np.hstack([rng.standard_normal((rows, self.irrelevant)), z])
+        return (2 * z.cumsum(axis=1) + 5, 2 * t.cumsum(axis=1) - 3) if self.mixed else (z, t)
+
+    @property
+    def _is_gaussian(self) -> bool:
+        return self.shape == "gaussian" and self.warp == "none"
+
+    @cached_property
+    def _joint(self) -> Any:
+        from theorycheck.divergences.gaussian import JointGaussian
+
+        return JointGaussian.from_correlations([self.correlation] * self.pairs)
+
+    @property
+    def _cells(self) -> Any:
+        return _on_a_grid(self.correlation, self.shape, self.warp)
+
+
+@lru_cache(maxsize=256)
+def _on_a_grid(correlation: float, shape: str, warp: str) -> SimpleNamespace:
+    """One pair's divergences by the midpoint rule, on cells that widen towards the tails."""
+    from theorycheck.divergences.laws.histograms import HistogramPair
+
+    reach = np.arcsinh(300 if shape == "student" else 13)
+    steps = reach * np.linspace(-1, 1, 2 * _GRID + 1)[1::2]
+    u, widths = np.sinh(steps), np.cosh(steps)
+
+    def squared(rho: float, shift: float = 0.0) -> FloatArray:
+        z, t = u[:, None] - shift, u - shift
+        return (z**2 - 2 * rho * z * t + t**2) / (1 - rho**2)
+
+    if shape == "student":
+        density = (1 + squared(correlation) / _FREEDOM) ** (-1 - _FREEDOM / 2)
+    else:
+        parts = {
+            "cross": [(correlation, 0.0), (-correlation, 0.0)],
+            "clusters": [(correlation, _SEPARATION), (correlation, -_SEPARATION)],
+        }.get(shape, [(correlation, 0.0)])
+        density = np.sum([np.exp(-squared(*part) / 2) for part in parts], axis=0)
+    masses, widths = density * np.outer(widths, widths), widths * MAPS[warp][1](u)
+    if shape == "heap":
+        masses = np.column_stack([masses[:, u < 0].sum(axis=1), masses[:, u > 0]])
+    product = np.outer(masses.sum(axis=1), masses.sum(axis=0))
+    cells = HistogramPair(masses, product, np.outer(widths, widths[-masses.shape[1] :]))
+    return SimpleNamespace(kl=cells.kl, cs=cells.cs, tv=cells.tv)
+
+
+_GAUSSIAN = [
+    KnownLaw(0.0),
+    KnownLaw(0.5),
+    KnownLaw(-0.8),
+    KnownLaw(0.99),
+    KnownLaw(0.8, mixed=True),
+    KnownLaw(0.8, irrelevant=1),
+    KnownLaw(0.8, irrelevant=2, mixed=True),
+    KnownLaw(0.95, pairs=2),
+    KnownLaw(0.7, pairs=2, mixed=True),
+]
+_COPULA = [
+    KnownLaw(0.8, warp="uniform"),
+    KnownLaw(0.8, warp="cubic"),
+    KnownLaw(0.8, warp="exp"),
+    KnownLaw(0.7, pairs=2, warp="cubic"),
+]
+_OTHERS = [
+    KnownLaw(0.9, shape="cross"),
+    KnownLaw(-0.5, shape="clusters"),
+    KnownLaw(0.0, shape="student"),
+    KnownLaw(0.8, shape="heap"),
+    KnownLaw(0.9, shape="cross", irrelevant=1),
+    KnownLaw(0.8, irrelevant=5),
+]
+KINDS = {"gaussian": _GAUSSIAN, "copula": _GAUSSIAN + _COPULA, "any": _GAUSSIAN + _COPULA + _OTHERS}
+
+
+def chosen_laws(laws: str | Iterable[KnownLaw]) -> list[KnownLaw]:
+    """The laws of a kind, simplest first, or those that are given."""
+    if isinstance(laws, str):
+        chosen = KINDS.get(laws, [])
+    else:
+        chosen = list(laws) if isinstance(laws, Iterable) else []
+    if not chosen or not all(isinstance(law, KnownLaw) for law in chosen):
+        raise ValueError(f"laws must be one of {tuple(KINDS)}, or a list of KnownLaw, not {laws!r}")
+    return list(dict.fromkeys(chosen))
+
+
+def as_quantity(quantity: str) -> str:
+    if quantity not in QUANTITIES:
+        raise ValueError(f"quantity must be one of {QUANTITIES}, not {quantity!r}")
+    return quantity

@@ -1,0 +1,105 @@
+"""Assertions and Hypothesis strategies, for the test suite of your own estimator."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from theorycheck.evaluation.convergence.laws import (
+    KINDS,
+    MAPS,
+    SHAPES,
+    KnownLaw,
+    as_quantity,
+    chosen_laws,
+)
+from theorycheck.evaluation.convergence.subjects import Subject
+from theorycheck.evaluation.convergence.trend import LEVELS_OFF, MAX_ROWS, Estimator, Trend, follow
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+__all__ = ["KnownLaw", "Subject", "Trend", "assert_consistent", "known_laws"]
+
+
+def assert_consistent(
+    estimator: Estimator,
+    quantity: str = "kl",
+    laws: str | Iterable[KnownLaw] = "gaussian",
+    seed: int = 0,
+    *,
+    max_rows: int = MAX_ROWS,
+    max_columns: int | None = None,
+) -> list[Trend]:
+    """Fail if `estimator(z, t)` levels off at the wrong value on some law, as the rows grow.
+
+    Returns a `Trend` for each law, which "converges" or is "too slow to say". The AssertionError
+    shows the simplest law that fails, as code.
+
+    Args:
+        estimator: Takes z and t as matrices with one row for each unit, and returns a number.
+        quantity: What it estimates between the law and independence: "kl", "cs" or "tv".
+        laws: "gaussian"; "copula", which adds rising maps of the columns; "any", which also adds
+            heavy tails, mixtures, heaps and irrelevant columns; or a list of `KnownLaw`.
+        max_rows: The largest sample. It is drawn only where a quarter of it leaves a doubt.
+        max_columns: Leave out laws whose z and t have more columns than this between them.
+
+    >>> assert_consistent(lambda z, t: 0.0, "kl")  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    AssertionError: The estimator of KL levels off at the wrong value. It stays at 0 ± 0, ...
+    """
+    __tracebackhide__ = True
+    subject = Subject(estimator, quantity, max_columns)
+    suitable = [law for law in chosen_laws(laws) if subject.suits(law)]
+    if not suitable:
+        raise ValueError(f"none of the laws has a {quantity} and is within max_columns")
+    trends = []
+    for law in suitable:
+        trends.append(follow(estimator, quantity, law, max_rows, seed))
+        if trends[-1].verdict == LEVELS_OFF:
+            raise AssertionError(_failure(trends[-1], quantity))
+    return trends
+
+
+def _failure(trend: Trend, quantity: str) -> str:
+    table = [
+        f"{rows:>8,}{trend.truth + errors.bias:>12.4g}{errors.standard_error:>16.2g}"
+        f"{errors.spread:>10.2g}"
+        for rows, errors in trend.errors.items()
+    ]
+    return "\n".join(
+        [
+            f"The estimator of {quantity.upper()} {LEVELS_OFF}. {trend.reason}\n",
+            *(
+                [f"{'rows':>8}{'mean':>12}{'standard error':>16}{'spread':>10}", *table, ""]
+                * bool(table)
+            ),
+            "The simplest law that shows it:\n",
+            trend.code(quantity),
+        ]
+    )
+
+
+def known_laws(kind: str = "gaussian", quantity: str | None = None) -> "SearchStrategy[KnownLaw]":
+    """A Hypothesis strategy for laws with their true `.kl`, `.cs` and `.tv`.
+
+    `kind` is "gaussian", "copula" or "any". With a `quantity`, only laws that have one are drawn.
+    Failures shrink towards one independent Gaussian pair.
+    """
+    from hypothesis import strategies as st
+
+    if kind not in KINDS:
+        raise ValueError(f"kind must be one of {tuple(KINDS)}, not {kind!r}")
+    lacking = ["heap"] if quantity is not None and as_quantity(quantity) == "cs" else []
+    pairs, irrelevant = st.integers(1, 3), st.integers(0, 5)
+    # Hundredths keep a failure readable.
+    moderate, strong = (st.integers(-most, most).map(lambda r: r / 100) for most in (90, 99))
+    choices = [
+        st.builds(KnownLaw, strong, pairs=pairs, irrelevant=irrelevant, mixed=st.booleans()),
+        st.builds(KnownLaw, moderate, pairs=pairs, warp=st.sampled_from(list(MAPS)[1:])),
+        st.builds(
+            KnownLaw,
+            moderate,
+            shape=st.sampled_from([shape for shape in SHAPES[1:] if shape not in lacking]),
+            irrelevant=irrelevant,
+        ),
+    ]
+    return st.one_of(choices[: list(KINDS).index(kind) + 1])
