@@ -8,6 +8,9 @@ html_theme = "furo"
 
 myst_heading_anchors = 3
 default_role = "literal"
-autodoc_default_options = {"members": True}
+autodoc_default_options = {
+    "members": True,
+    "exclude-members": "set_fit_request, set_predict_request, set_score_request",
+}
 autodoc_typehints = "none"
 napoleon_use_ivar = True
