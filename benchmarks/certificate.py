@@ -79,6 +79,14 @@ DEVELOPED = {
     "real covariates": Design(index, normal(0.5), table=diabetes),
     "128 wide": Design(lambda x: x.sum(axis=1) / 128**0.5, normal(0.5), columns=128),
     "fool: three-way": Design(parity, hidden),
+    "fool: three-way in 4": Design(parity, hidden, columns=4),
+    "fool: flipped skew": Design(
+        lambda x: np.sign(x[:, 0]), lambda x, s, rng: s * (rng.gamma(2, size=len(s)) - 2) / 1.4
+    ),
+    "fool: contraindication": Design(
+        lambda x: 3.0 * (x[:, 0] > 1.28),
+        lambda x, s, rng: rng.uniform(0, np.where(s > 0, 1.5, 3)),
+    ),
     "fool: fast wave": Design(lambda x: 2**0.5 * np.sin(8 * x[:, 0]), hidden),
 }
 # These were first run once the method was fixed.

@@ -1,4 +1,4 @@
-"""Sphinx's settings. The site is built from the repository's root, so relative links work in both."""
+"""Sphinx's settings. The site is built from the repository's root, so that links work in both."""
 
 project = html_title = "theorycheck"
 root_doc = "docs/index"

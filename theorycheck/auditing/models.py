@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.core.arrays import as_floats
+from theorycheck.core.arrays import as_floats, same_index
 
 _BATCH_ROWS = 1024
 _WATCHING = threading.RLock()
@@ -27,6 +27,20 @@ def encoding_function(encoder: Any) -> Callable[..., Any]:
 
 def evaluate(function: Callable[..., Any], seed: int, **arguments: Any) -> Any:
     """Call it on copies of the arguments, in order. A torch module gets tensors, in batches."""
+    output = _call(function, seed, arguments)
+    # A pandas output that was built from an array has labels of its own. One that has the labels of
+    # its input must keep their order.
+    for name, given in arguments.items():
+        if (
+            hasattr(given, "iloc")
+            and hasattr(output, "iloc")
+            and output.index.isin(given.index).all()
+        ):
+            same_index(**{name: given}, output=output)
+    return output
+
+
+def _call(function: Callable[..., Any], seed: int, arguments: dict[str, Any]) -> Any:
     torch = sys.modules.get("torch")  # whoever holds a torch module has imported torch
     owner = getattr(function, "__self__", function)
     if torch is None:

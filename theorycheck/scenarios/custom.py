@@ -64,7 +64,10 @@ class Custom(Scenario):
         return outcomes
 
     def units(self, rows: int, rng: Generator) -> tuple[FloatArray, FloatArray]:
-        x = as_floats(self.covariates(rows, rng), "the output of covariates")
+        x = self.covariates(rows, rng)
+        if not isinstance(x, np.ndarray):
+            raise ValueError(f"covariates must return a NumPy array, not a {type(x).__name__}")
+        as_floats(x, "the output of covariates")
         common_rows(1, covariates=x, rows=range(rows))
         return x, as_vector(self._law(x).rvs(size=rows, random_state=rng), "the dose")
 

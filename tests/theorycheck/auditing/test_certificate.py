@@ -100,18 +100,81 @@ def test_the_limit_grows_with_doubt_and_with_confidence(certificate):
     assert f"at most {certificate.upper:.3g} on the" in " ".join(str(certificate).split())
 
 
-def test_a_three_way_interaction_gives_no_false_limit():
-    def dose(x, rng):
-        return rng.normal(0.9 * np.sign(x[:, :3].prod(axis=1)) + 0.5 * x[:, 3], 0.7)
+def two_doses(x, rng):
+    first, other = rng.normal(size=(2, len(x)))
+    return np.column_stack([first, 0.8 * np.sign(x[:, 0]) * first + 0.6 * other])
 
-    assert tc.certify(confounded, *draw(dose)).status == "undetermined"
+
+@pytest.mark.parametrize(
+    ("dose", "rows"),
+    [
+        (lambda x, rng: np.sign(x[:, 0]) * (rng.gamma(2, size=len(x)) - 2), 1200),
+        (two_doses, 600),
+    ],
+    ids=["skew that flips", "correlation that flips"],
+)
+def test_weights_that_miss_a_pattern_give_no_limit(dose, rows):
+    assert tc.certify(confounded, *draw(dose, rows=rows)).status == "undetermined"
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_three_way_interaction_that_is_half_learnt_gives_no_false_limit(seed):
+    def sign(x):
+        return np.sign(x[:, :3].prod(axis=1))
+
+    def dose(x, rng):
+        return rng.normal(0.9 * sign(x) + x[:, 3] / 2, 0.7)
+
+    x, t, _ = draw(dose, seed)
+    certificate = tc.certify(lambda x, t: 0.7 * (t - x[:, 3] / 2), x, t, sign(x))
+    x, t, _ = draw(dose, 9, rows=6000)
+    t = np.roll(t, 1)
+    losses = np.minimum((sign(x) - 0.7 * (t - x[:, 3] / 2)) ** 2, certificate.loss_cap)
+    assert not certificate.upper < losses[certificate.covers(x, t)].mean()
+
+
+def test_doses_that_some_rows_never_get_are_not_covered():
+    x, t, y = draw(lambda x, rng: rng.random(len(x)))
+    x[:, 1] = x[:, 1] > 1
+    certificate = tc.certify(confounded, x, t / (1 + x[:, 1]), y)
+    assert certificate.covers([[0, 1, 0, 0]] * 2, [0.3, 0.52]).tolist() == [True, False]
+
+
+def test_a_known_propensity_gets_its_arguments_as_they_were_given():
+    x, t, y = draw(normal, rows=300)
+    order = np.random.default_rng(0).permutation(300)
+    table = pd.DataFrame({"a": x[:, 0], "t": t, "y": y, "kind": order % 2}, index=order)
+    labelled = tc.certify(
+        lambda x, t, kind: t,
+        *(table[["a"]], table.t, table.y),
+        propensity=lambda x, t, kind: norm.pdf(t - 0.6 * x.a, 0, 0.8) * np.array([0.5, 0.5])[kind],
+        treatment_type=table.kind,
+    )
+    plain = tc.certify(
+        confounded,
+        x[:, :1],
+        t,
+        y,
+        propensity=lambda x, t, _: density(x, t),
+        treatment_type=order % 2,
+    )
+    assert labelled.upper == approx(plain.upper)
+    assert (
+        tc.certify(confounded, x, order < 150, y, propensity=lambda x, t: ~t / 2 + t / 2).share == 1
+    )
+
+
+def test_predictions_in_another_order_than_their_rows_are_refused():
+    x, t, y = (pd.DataFrame(part)[::-1] for part in draw(normal, rows=50))
+    with pytest.raises(ValueError, match="output have different indexes"):
+        tc.certify(lambda x, t: t.sort_index(), x, t, y)
 
 
 def test_trees_take_over_where_they_explain_what_the_regression_misses():
     def dose(x, rng):
         return rng.normal(1.2 * (x[:, :3] > 0).all(axis=1) * np.sign(x[:, 3] + 1), 1)
 
-    found = [tc.certify(confounded, *draw(dose, seed)) for seed in range(3)]
+    found = [tc.certify(confounded, *draw(dose, seed)) for seed in range(2)]
     assert any("trees" in each.model and each.status == "conditional" for each in found)
 
 

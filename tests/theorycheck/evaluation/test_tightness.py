@@ -98,3 +98,8 @@ def test_without_a_folder_nothing_is_written(tmp_path, monkeypatch):
 def test_bad_input_is_named_before_any_work(arguments, message):
     with pytest.raises(ValueError, match=message):
         tc.tightness(**arguments)
+
+
+def test_a_fit_that_never_works_raises_its_own_error():
+    with pytest.raises(ValueError, match=r"every run failed\. ZeroDivisionError"):
+        tc.tightness(None, {"mine": shifted}, lambda *_: 1 / 0, [0.5], seeds=1, jobs=1)

@@ -60,8 +60,8 @@ class WeightedSample:
             return float(self.top)
         return float(brentq(surplus, 0, self.top, xtol=1e-9 * self.top))
 
-    def lower(self, risk: float) -> float:
-        return self.top - replace(self, values=self.top - self.values).upper(risk)
+    def lower(self, risk: float, gamma: float = 1.0) -> float:
+        return self.top - replace(self, values=self.top - self.values).upper(risk, gamma)
 
     def reweighted(self, weights: np.ndarray) -> Self:
         return replace(self, weights=weights)

@@ -1,6 +1,6 @@
 """Choosing and testing the weights, and the region that they define. No outcome is seen here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from theorycheck.auditing.certificate.assignment import Fitted, Known, Rows
 from theorycheck.auditing.certificate.leftovers import Leftover, find_leftover
 from theorycheck.auditing.certificate.weights import Fold, Rounding, Weights
 from theorycheck.causal.learners.inputs import Inputs
+from theorycheck.causal.propensity.edges import Edges
 from theorycheck.causal.propensity.weights import WEIGHT_CLIP
 from theorycheck.causal.treatments import Treatments, type_labels
 from theorycheck.causal.units import Units
@@ -27,18 +28,18 @@ def as_covariates(x: Any) -> Any:
     return as_floats(x, "x").reshape(len(x), -1) if np.ndim(x) > 2 else x
 
 
-def _indexable(x: Any) -> Any:
-    return x if hasattr(x, "shape") else np.asarray(x)
-
-
 @dataclass(frozen=True, eq=False)
 class Region:
-    """The pairs of unit and treatment to which every fold's model gives a weight of at most 5."""
+    """The pairs of unit and treatment to which every fold's model gives a weight of at most 5.
+
+    The weights are rough if the first search found a pattern, which may since be only half learnt.
+    """
 
     inputs: Inputs
     rounding: Rounding
     weights: Weights
     model: str
+    is_rough: bool
     p_value: float
     is_trusted: bool
 
@@ -47,7 +48,7 @@ class Region:
         cls, x: Any, t: Treatments, units: Units, known: Known | None, rng: np.random.Generator
     ) -> Self:
         inputs, table = Inputs.fit(as_covariates(x), t.targets, units)
-        rows, rounding = Rows(_indexable(x), table), Rounding.fit(t)
+        rows, rounding = Rows(x, table), Rounding.fit(t)
         rounded, independent = rounding.of(t), units.first_rows
 
         def search(weights: Weights, thorough: bool = False) -> Leftover:
@@ -57,35 +58,40 @@ class Region:
             weights = Weights([Fold(known, rng.permutation(len(t)))], rows, rounded)
             p_value = search(weights).p_value
             model = "the given propensity"
-            return cls(inputs, rounding, weights, model, p_value, p_value > _LEVEL_IF_KNOWN)
+            return cls(inputs, rounding, weights, model, False, p_value, p_value > _LEVEL_IF_KNOWN)
 
         # Where the treatment belongs to the unit, its further rows would only be overfitted.
         distinct = units.without_echoes(t.columns)
         splits = [(np.intersect1d(seen, distinct), rest) for seen, rest in units.folds(rng, _FOLDS)]
-        folds = [Fold(Fitted.plain(rows.take(seen), t.take(seen)), rest) for seen, rest in splits]
-        weights, model = Weights(folds, rows, rounded), "a regression model of the treatment"
+        plain = [Fitted.plain(rows.take(seen), t.take(seen)) for seen, _ in splits]
+        edges = Edges.find(table[distinct], t.take(distinct), plain[0].propensity)
+
+        def weighted_by(models: list[Fitted]) -> Weights:
+            pairs = zip(models, splits, strict=True)
+            folds = [Fold(replace(model, edges=edges), rest) for model, (_, rest) in pairs]
+            return Weights(folds, rows, rounded)
+
+        weights, model = weighted_by(plain), "a regression model of the treatment"
         p_value, columns = search(weights)
-        if p_value <= LEVEL:
+        if is_rough := p_value <= LEVEL:
             missed, seed = weights.residuals, int(rng.integers(2**31))
-            folds = [
-                Fold(
-                    Fitted.with_trees(rows.take(seen), t.take(seen), missed[seen], columns, seed),
-                    rest,
-                )
-                for seen, rest in splits
-            ]
-            rival = Weights(folds, rows, rounded)
+            rival = weighted_by(
+                [
+                    Fitted.with_trees(rows.take(seen), t.take(seen), missed[seen], columns, seed)
+                    for seen, _ in splits
+                ]
+            )
             if rival.likelihood > weights.likelihood:
                 weights, model = rival, "a model of the treatment with randomised trees"
             p_value = search(weights, thorough=True).p_value
-        return cls(inputs, rounding, weights, model, p_value, p_value > _LEVEL_IF_FITTED)
+        return cls(inputs, rounding, weights, model, is_rough, p_value, p_value > _LEVEL_IF_FITTED)
 
     @one_thread
     def covers(self, x: Any, t: Any, treatment_type: Any = None) -> BoolArray:
         same_index(x=x, t=t, treatment_type=treatment_type)
         table, is_familiar = self.inputs.of(as_covariates(x))
         treatments = self._treatments(t, treatment_type, len(table))
-        rows, order = Rows(_indexable(x), table), np.arange(len(table))
+        rows, order = Rows(x, table), np.arange(len(table))
         weights = self.weights.at(rows, self.rounding.of(treatments), [order])
         return (
             (weights[0] <= WEIGHT_CLIP).all(axis=0)

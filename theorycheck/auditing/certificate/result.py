@@ -20,23 +20,28 @@ class Evidence(NamedTuple):
 
     A model that is fitted to few rows for its columns shrinks the weights towards 1, so they move
     the mean loss too little. `shortfall` is the further move, as a multiple of the one made.
+    Every limit allows for each weight being wrong by the factor `doubt`.
     """
 
     losses: WeightedSample
     part: WeightedSample
     shortfall: float
+    doubt: float
 
     @property
     def estimate(self) -> float:
         return self._within_range(self.losses.mean + self._correction)
 
     def upper(self, risk: float, gamma: float = 1.0) -> float:
-        return self._within_range(self.losses.upper(risk, gamma) + max(self._correction, 0))
+        upper = self.losses.upper(risk, gamma * self.doubt)
+        return self._within_range(upper + max(self._correction, 0))
 
     def limits(self, risk: float) -> tuple[float, float]:
         """On all pairs, each wrong with a chance of `risk`. The rest has a loss of 0, or of C."""
         part, cap = self.part.lower(risk / 2), self.losses.top
-        lower = self._within_range(self.losses.lower(risk / 2) + min(self._correction, 0))
+        lower = self._within_range(
+            self.losses.lower(risk / 2, self.doubt) + min(self._correction, 0)
+        )
         return part * lower, part * self.upper(risk / 2) + (1 - part) * cap
 
     @property
@@ -157,7 +162,7 @@ class Certificate:
             f"rows. {factual}",
             f"On all pairs, counting the cap for those not covered, the limit is "
             f"{number(self.overall_upper)}.",
-            f"{self.assumptions} If the weights are wrong by a factor of 1.5, the limit becomes "
+            f"{self.assumptions} If they are off by a further factor of 1.5, the limit becomes "
             f"{number(self.upper_if(1.5))}.",
         ]
         if self.pehe is not None:

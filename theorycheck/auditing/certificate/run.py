@@ -69,7 +69,7 @@ def certify(
     units = Units.find(as_covariates(x), treatments.columns, groups=groups)
     for_cap, for_weights = np.random.default_rng(seed).spawn(2)
     losses = Losses.capping(errors, loss_cap, units, for_cap)
-    known = None if propensity is None else Known(propensity, t, bool(typed))
+    known = None if propensity is None else Known(propensity, t, treatment_type, treatments)
     return Weighing.fit(x, treatments, units, for_weights, known).certificate(losses, confidence)
 
 
@@ -116,8 +116,11 @@ class Weighing:
         clipped = WeightedSample(losses.capped, losses.cap, weights, WEIGHT_CLIP, turns)
         share = self._among_pairs(1.0 * _is_covered(self.shuffled))
         covered = clipped.reweighted(weights * _is_covered(self.own)[rows])
-        inside = Evidence(covered, share, _shortfall(self.shuffled))
+        shortfall, disagreement = _noise_in(self.shuffled)
+        doubt = disagreement if self.region.is_rough else 1.0
+        inside = Evidence(covered, share, shortfall, doubt)
         kept = self._among_pairs(WEIGHT_CLIP / np.maximum(held_out(self.shuffled), WEIGHT_CLIP))
+        slack = f" to within a factor of {doubt:.2f}" if self.region.is_rough else ""
         units = f" {self.units}" if self.units.repeats else ""
         return Certificate(
             status="conditional" if self.region.is_trusted else "undetermined",
@@ -129,11 +132,11 @@ class Weighing:
             weights_p_value=self.region.p_value,
             assumptions=(
                 f"It assumes that {given} holds every confounder, and that the weights from "
-                f"{self.region.model}, which passed their test, are right.{units}"
+                f"{self.region.model}, which passed their test, are right{slack}.{units}"
             ),
             pehe=self._pehe(inside, rows, 1 - confidence),
             _region=inside,
-            _clipped=Evidence(clipped, kept, inside.shortfall),
+            _clipped=Evidence(clipped, kept, shortfall, doubt),
             _covers=self.region.covers,
         )
 
@@ -160,15 +163,16 @@ def _is_covered(weights: FloatArray) -> np.ndarray:
     return weights.max(axis=0) <= WEIGHT_CLIP
 
 
-def _shortfall(weights: FloatArray) -> float:
-    """1/k − 1, at most 1, where the folds' models find the share k of the true log weights.
+def _noise_in(weights: FloatArray) -> tuple[float, float]:
+    """From the folds' disagreement: the shortfall of `Evidence`, and their typical ratio.
 
+    The shortfall is 1/k − 1, at most 1, where the models find the share k of the true log weights.
     For ridge regression, 1 − k is the share of the fit's variance that is noise. Two of three folds
     have half of their training rows in common, so their difference has just that variance.
     """
     logs = np.log(np.clip(weights, WEIGHT_CLIP**-2, WEIGHT_CLIP**2))
     noise = float(np.mean((logs - np.roll(logs, 1, axis=0)) ** 2))
-    return noise / max(float(logs.var()) - noise, noise, 1e-300)
+    return noise / max(float(logs.var()) - noise, noise, 1e-300), float(np.exp(noise**0.5))
 
 
 def _partners(turns: IntArray, rng: np.random.Generator) -> IntArray:

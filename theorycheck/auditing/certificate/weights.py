@@ -1,6 +1,6 @@
 """Cross-fitted weights w = p(t)/p(t | x) for any pair, and what they leave unexplained."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -115,16 +115,17 @@ class Weights:
 
     @cached_property
     def residuals(self) -> FloatArray:
-        """Where each row's treatment lies in its predicted law, and how far from the middle.
+        """Shapes of each row's rank in its predicted law, less their means under that law.
 
-        There are two columns for each dose, and one for each type. If the model is right, each
-        has mean 0 whatever x is.
+        If the model is right, each column has mean 0 whatever x is.
         """
-        residuals = np.empty((len(self.t), self.t.columns.shape[1] + self.t.doses.shape[1]))
-        for fold in self.folds:
-            for rows in np.array_split(fold.rows, -(-len(fold.rows) // _ANCHORS)):
-                residuals[rows] = _residuals(fold.model, self.x.take(rows), self.t.take(rows))
-        return standardised(residuals)
+        blocks = [
+            (rows, _residuals(fold.model, self.x.take(rows), self.t.take(rows)))
+            for fold in self.folds
+            for rows in np.array_split(fold.rows, -(-len(fold.rows) // _ANCHORS))
+        ]
+        rows, residuals = map(np.concatenate, zip(*blocks, strict=True))
+        return standardised(residuals[np.argsort(rows)])
 
 
 def _residuals(model: Assignment, x: Rows, t: Treatments) -> FloatArray:
@@ -133,12 +134,26 @@ def _residuals(model: Assignment, x: Rows, t: Treatments) -> FloatArray:
     chances = model.crossed(x, distinct) + 1e-300
     chances *= np.bincount(position) / chances.sum(axis=0)
     chances /= chances.sum(axis=1, keepdims=True)
-    rows, middles, spreads = np.arange(len(x)), [], []
-    for column in distinct.columns.T:
-        order = np.argsort(column)
-        values, starts = np.unique(column[order], return_index=True)
-        masses = np.add.reduceat(chances[:, order], starts, axis=1)
-        ranks = masses.cumsum(axis=1) - masses / 2 - 0.5
-        middles.append(ranks[rows, values.searchsorted(column[position])])
-        spreads.append(np.abs(middles[-1]) - (masses * np.abs(ranks)).sum(axis=1))
-    return np.column_stack([*middles, *spreads[: t.doses.shape[1]]])
+    ranks = [_ranks(chances, column) for column in distinct.columns.T]
+    return np.column_stack(
+        [
+            shape[np.arange(len(x)), position] - np.einsum("ij,ij->i", chances, shape)
+            for shape in _shapes(ranks, t.doses.shape[1])
+        ]
+    )
+
+
+def _ranks(chances: FloatArray, values: FloatArray) -> FloatArray:
+    """Where each value lies in each row's law, from −1 to 1."""
+    order, (_, at, counts) = np.argsort(values), np.unique(values, False, True, True)
+    masses = np.add.reduceat(chances[:, order], counts.cumsum() - counts, axis=1)
+    return (2 * masses.cumsum(axis=1) - masses - 1)[:, at]
+
+
+def _shapes(ranks: list[FloatArray], doses: int) -> Iterator[FloatArray]:
+    """The middle of each dose and type; each dose's spread and skew; and how they go together."""
+    yield from ranks
+    for at, rank in enumerate(ranks[:doses]):
+        yield np.abs(rank)
+        yield rank * (5 * rank * rank - 3)
+        yield from (rank * other for other in ranks[at + 1 :])

@@ -40,6 +40,8 @@ def measure(
     model = (fit or world.fit)(x[:fitted].copy(), t[:fitted].copy(), y[:fitted].copy(), rng)
     predict = _checked(model)
     squares = (y - predict(x, t)) ** 2
+    if not squares[fitted:].any():
+        raise ValueError("the model has no error on held-out rows, so there is no cap on the loss")
     caps = np.multiply(cap_multiples, squares[fitted:].mean())
     fresh = draw_errors(world, predict, draws, rng)
     figure_8 = _figure_8(world, predict, (x, t, squares), draws // 20, rng)

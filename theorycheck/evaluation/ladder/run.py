@@ -52,7 +52,10 @@ def tightness(
     """
     changes = chosen(bounds, scenarios, fit, confounding, cap_multiples)
     own = replace(study, options=lambda: changes, program="theorycheck.tightness")
-    return own.run(out or False, seeds=as_count(seeds, "seeds"), jobs=jobs, overwrite=overwrite)
+    cube = own.run(out or False, seeds=as_count(seeds, "seeds"), jobs=jobs, overwrite=overwrite)
+    if (cube.status == "failed").all():
+        raise ValueError(f"every run failed. {cube.error_message.values.flat[0]}")
+    return cube
 
 
 def built_in_scenarios(population: "Population | None" = None) -> Scenarios:
