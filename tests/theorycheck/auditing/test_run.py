@@ -141,6 +141,12 @@ def test_a_narrow_encoder_that_keeps_what_drives_the_dose_is_sufficient():
     assert audit.bounds["pinsker"].measured_on == "z"
 
 
+def test_what_z_predicts_owes_nothing_to_the_columns_that_it_dropped():
+    audit = tc.audit(lambda x: x[:, 1:] @ np.tri(3, 2), X, X[:, 0] + X[:, 1] + NOISE / 2)
+    assert audit.figures["treatment_r2_from_z"] < 1 / 2.25 + 0.05
+    assert statuses(audit)["sufficient"] == "fails"
+
+
 def test_an_encoder_that_drops_what_sets_the_spread_of_the_dose_is_not_sufficient():
     audit = tc.audit(lambda x: x[:, 1:], X, NOISE * np.exp(X[:, 0] / 2))
     assert statuses(audit)["sufficient"] == "fails"

@@ -14,7 +14,6 @@ from scipy.special import ndtr
 from theorycheck.auditing.checks.finding import Finding
 from theorycheck.causal.learners.inputs import Inputs
 from theorycheck.causal.learners.model import Regression
-from theorycheck.causal.learners.ridge import wide_ridge
 from theorycheck.causal.treatments import Treatments
 from theorycheck.core.arrays import FloatArray
 from theorycheck.core.components import Components, whitened
@@ -59,7 +58,8 @@ def _forms(x: FloatArray, z: FloatArray) -> Iterator[FloatArray]:
     yield Components.fit(z).with_faint(z)
     yield normal_scores(z)
     if (white := whitened(z, len(z) // 2)).size:
-        yield wide_ridge(white, standardised(x)).held_out
+        # Not leave-one-out predictions: each of those carries a trace of its own row's x.
+        yield white @ (white.T @ standardised(x)) / len(z)
 
 
 def _compared(x: FloatArray, z: FloatArray, targets: FloatArray, of_x: FloatArray) -> Power:
