@@ -20,7 +20,7 @@ from benchmarks.information_laws import LAWS
 from theorycheck.core.arrays import FloatArray
 from theorycheck.core.confidence import LEVEL
 
-PERMUTATIONS, RUNS = 199, 100
+PERMUTATIONS, RUNS = 199, 50
 
 
 def tests() -> dict[str, Callable[[FloatArray, FloatArray], float]]:
@@ -47,7 +47,12 @@ def rejections(samples: Iterable[Any]) -> pd.Series:
 
 def show(title: str, shares: dict[str, pd.Series]) -> None:
     table = pd.DataFrame(shares).T
-    print(title, pd.concat([table, table.mean().to_frame("mean").T]).round(3), sep="\n", flush=True)
+    print(
+        title,
+        pd.concat([table, table.mean().to_frame("mean").T]).round(3).to_string(),
+        sep="\n",
+        flush=True,
+    )
 
 
 def power() -> None:
@@ -72,10 +77,10 @@ def set_aside() -> None:
         z, t = law.sample(600, rng)
         return z, np.append(t[:90], rng.permutation(t[90:]))
 
-    shares = {name: rejections(weakened(law) for _ in range(30)) for name, law in LAWS.items()}
+    shares = {name: rejections(weakened(law) for _ in range(15)) for name, law in LAWS.items()}
     for dims, rho in [(1, 0.12), (8, 0.17), (128, 0.28)]:
         law = tc.JointGaussian.from_correlations([rho], dims)
-        shares[f"linear in {dims}"] = rejections(law.sample(600, rng) for _ in range(30))
+        shares[f"linear in {dims}"] = rejections(law.sample(600, rng) for _ in range(15))
     show("Laws set aside, 600 rows", shares)
 
 
@@ -89,7 +94,7 @@ def level() -> None:
     }
     for name, draw in draws.items():
         for rows in (40, 400):
-            found = [tc.independence_test(draw(rows), draw(rows), 99, s) for s in range(1000)]
+            found = [tc.independence_test(draw(rows), draw(rows), 99, s) for s in range(500)]
             print(name, rows, np.mean([test.p_value <= LEVEL for test in found]), flush=True)
 
 

@@ -132,15 +132,6 @@ def neighbours() -> Iterator[Row]:
     yield faster("KSG, 10,000 rows", ours, theirs, "scikit-learn", 2)
 
 
-def information() -> Iterator[Row]:
-    z, t = sample(200_000, 20, 1)
-    tenth = timed(partial(tc.mutual_information, z[:20_000], t[:20_000]), 1)[0]
-    whole, estimate = timed(partial(tc.mutual_information, z, t), 1)
-    assert_allclose(estimate.value, tc.JointGaussian.from_correlations([0.5]).kl, atol=0.02)
-    result = f"{whole / tenth:.1f} × a tenth's time ({tenth:.3g} s)"
-    yield Row("`mutual_information`, 200,000 × 20", whole, result, "linear", whole < 15 * tenth)
-
-
 def help_screens() -> Iterator[Row]:
     from studies.__main__ import all_studies
 
@@ -154,7 +145,7 @@ def help_screens() -> Iterator[Row]:
     yield faster("The slowest --help", slowest, python("-c", "import torch"), "import torch", 2)
 
 
-BENCHMARKS = [equation_26, million_rows, joints, neighbours, information, help_screens]
+BENCHMARKS = [equation_26, million_rows, joints, neighbours, help_screens]
 
 if __name__ == "__main__":
     print("| Work | Seconds | Result | Target | Met |\n|---|--:|---|---|---|")

@@ -214,7 +214,7 @@ def constants(cube: Dataset) -> Section | None:
     false, boundless = int((found > 1 + 1e-6).sum()), int((found > _BOUNDLESS).sum())
     finding = (
         f"{false} of the {len(found)} readings of the paper's inequalities need a larger right "
-        f"side, and for {boundless} of them a factor of {_BOUNDLESS:,} is not enough"
+        f"side, at least {boundless} of them by a factor above {_BOUNDLESS:,}"
     )
 
     def draw(ax: Axes) -> None:
@@ -252,8 +252,8 @@ def constants(cube: Dataset) -> Section | None:
                 "The smallest c with left ≤ c·right",
                 rows,
                 "Each is attained by a law that the search found, so the true constant is no "
-                "smaller. A size counts dimensions, canonical pairs or cells. A very large value "
-                "means that no constant is likely to do.",
+                "smaller. A size counts dimensions, canonical pairs or cells. A value above 10 "
+                "mostly shows where the search or the family ended: no constant may do.",
             )
         ],
     )
