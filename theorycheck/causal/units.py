@@ -42,7 +42,8 @@ class Units:
         """The units that `groups` names, or else those that the rows plainly repeat.
 
         Rows plainly repeat a unit when they agree far more than chance allows: in every column,
-        in every covariate, or in a dose that some of the covariates go with one to one.
+        in every covariate, or in a dose that some of the covariates go with one to one, that runs
+        on from row to row, or that is no round number.
         """
         if isinstance(groups, cls):
             common_rows(0, x=x, groups=groups)
@@ -61,6 +62,8 @@ class Units:
         copies = _joint(np.column_stack([whole, others]))
         options = [
             cls(_with_own_dose(columns, dose), "rows repeat their covariates and dose"),
+            cls(_in_runs(columns, _codes(t)[:, 0], dose), "consecutive rows repeat their dose"),
+            cls(_with_odd_dose(t.iloc[:, 0], dose), "rows repeat their exact dose"),
             cls(_beyond_chance(copies, np.hstack([columns, others])), "some rows are copies"),
             cls(_same_covariates(whole, columns), "rows repeat their covariates"),
         ]
@@ -172,15 +175,45 @@ def _twins(codes: IntArray) -> IntArray:
     return np.bincount(codes)[codes] - 1
 
 
+def _steady(columns: IntArray, rows: IntArray, others: IntArray) -> IntArray:
+    """One code for the columns in which these pairs of rows agree far more often than any do."""
+    agreement = (columns[rows] == columns[others]).mean(axis=0)
+    chance = np.array([_twins(column).mean() / len(column) for column in columns.T])
+    return _joint(columns[:, agreement - chance > 0.4 * (1 - chance)])
+
+
+def _in_runs(columns: IntArray, ranks: IntArray, dose: IntArray) -> IntArray:
+    """Units whose rows follow each other with one dose, in a table that is not sorted by dose."""
+    rows, steps = len(dose), np.diff(ranks)
+    tied, chance = np.flatnonzero(np.diff(dose) == 0), _twins(dose).mean() / rows
+    is_unsorted = min((steps > 0).sum(), (steps < 0).sum()) > 0.38 * np.count_nonzero(steps)
+    needed = max(0.4 * (1 - chance), 4 * (chance * (1 - chance) / rows) ** 0.5)
+    if dose.max() < 2 or not is_unsorted or len(tied) / rows - chance <= needed:
+        return np.arange(rows)
+    changes = (np.diff(dose) != 0) | (np.diff(_steady(columns, tied, tied + 1)) != 0)
+    return np.append(0, np.cumsum(changes))
+
+
+def _with_odd_dose(values: pd.Series, dose: IntArray) -> IntArray:
+    """Units with one dose, if nearly all doses recur, at gaps that rounding would not leave."""
+    if (
+        values.dtype.kind == "f"
+        and dose.max() ** 2 > 4 * len(dose)
+        and (_twins(dose) > 0).mean() > 0.9
+    ):
+        gaps = np.log(np.diff(np.unique(values)))
+        if len(gaps) > 1 and np.median(np.abs(np.diff(gaps))) > 0.75:
+            return dose
+    return np.arange(len(dose))
+
+
 def _with_own_dose(columns: IntArray, dose: IntArray) -> IntArray:
     """Units that keep one dose and some covariates, while others may change from visit to visit."""
     rows, order = len(dose), np.argsort(dose, kind="stable")
     tied = np.diff(dose[order]) == 0
     if tied.sum() < rows / 10:
         return np.arange(rows)
-    agreement = (columns[order[1:][tied]] == columns[order[:-1][tied]]).mean(axis=0)
-    chance = np.array([_twins(column).mean() / rows for column in columns.T])
-    steady = _joint(columns[:, agreement - chance > 0.4 * (1 - chance)])
+    steady = _steady(columns, order[1:][tied], order[:-1][tied])
     both = _joint(np.column_stack([steady, dose]))
     of_steady, of_dose, of_both = (_twins(codes).sum() for codes in (steady, dose, both))
     expected = of_steady / rows * of_dose / (rows - 1)

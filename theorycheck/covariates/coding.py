@@ -14,7 +14,7 @@ from theorycheck.covariates.labels import FEWEST_ROWS, distinct_labels, level_co
 from theorycheck.tables.values import SERIAL_OF_1970, as_numbers
 
 MAX_CATEGORIES = 500
-_MAX_CODES = 200
+_MAX_CODES = MAX_CATEGORIES
 _ROWS_TO_JUDGE = 10
 _TEN_YEARS = 3653
 
@@ -175,7 +175,7 @@ def _refuse_own_labels(column: pd.Series) -> None:
 
 
 def possible_codes(x: Any) -> list[str]:
-    """The columns of whole numbers whose 3 to 200 values recur, as the numbers of sites would."""
+    """The columns of whole numbers whose 3 to 500 values recur, as the numbers of sites would."""
 
     def may_be_codes(column: pd.Series) -> bool:
         if column.dtype.kind not in "iuf":

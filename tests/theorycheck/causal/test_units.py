@@ -68,3 +68,18 @@ def test_bad_groups_are_named(rng):
     ]:
         with pytest.raises(ValueError, match=message):
             Units.find(x, x, groups=groups)
+
+
+def test_visits_are_found_from_the_dose_alone(rng):
+    t, x = rng.normal(size=150)[PATIENT], rng.normal(size=(600, 2))
+    coarse = baseline(rng, 150)[["age", "sex"]].iloc[PATIENT].assign(visit=np.arange(600) % 4)
+    assert Units.find(coarse, t.round(1)).count == 150
+    assert 140 <= Units.find(x, t.round(1)).count <= 150
+    assert Units.find(x, rng.permutation(t)).count == 150
+
+
+@pytest.mark.parametrize("decimals", [0, 1, 2])
+def test_a_table_sorted_by_a_rounded_dose_has_no_units(rng, decimals):
+    x, t = rng.normal(size=(2000, 2)), rng.normal(size=2000).round(decimals)
+    for order in (np.argsort(t), np.lexsort([t, rng.integers(10, size=2000)])):
+        assert not Units.find(x, t[order]).repeats

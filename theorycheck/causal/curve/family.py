@@ -45,8 +45,8 @@ LOGIT = Link(
 class Family:
     """The outcome is origin + unit·z, where z is "binary", a "share", "positive" or "unbounded".
 
-    A range counts only if the outcomes press against it: their mean lies within two standard
-    deviations of its end.
+    A range counts only if the outcomes come near its end: their mean within two standard
+    deviations of it, or their extreme within one.
     """
 
     kind: str
@@ -58,9 +58,9 @@ class Family:
         low, high, mean, spread = map(float, (y.min(), y.max(), y.mean(), y.std()))
         if low < high and np.isin(y, [low, high]).all():
             return cls("binary", low, high - low)
-        if low >= 0 and high <= 1 and min(mean, 1 - mean) < 2 * spread:
+        if low >= 0 and high <= 1 and min(mean / 2, (1 - mean) / 2, low, 1 - high) < spread:
             return cls("share", 0, 1)
-        if low >= 0 and mean < 2 * spread:
+        if low >= 0 and min(mean / 2, low) < spread:
             return cls("positive", 0, mean)
         return cls("unbounded", mean, spread or 1)
 
@@ -93,11 +93,14 @@ class Family:
         """
         if self.kind == "unbounded":
             return z + ndtri(tail) * error, z - ndtri(tail) * error
-        variance = np.maximum(error**2, _TINY**2)
+        # A mean that is held at its range's end still has an error: that of about one event.
+        error = np.maximum(error, _TINY)
         if self.kind == "positive":
-            events = z**2 / variance
-            limits = gammaincinv(events, tail), gammaincinv(events + 1, 1 - tail)
-            return limits[0] * z / events, limits[1] * z / events
-        trials = np.minimum(z * (1 - z) / variance, rows if self.kind == "binary" else 1e12)
+            size = error**2 / np.maximum(z, error)
+            lower, upper = gammaincinv(z / size, tail), gammaincinv(z / size + 1, 1 - tail)
+            return lower * size, upper * size
+        trials = np.minimum(np.maximum(z * (1 - z), error) / error**2, 1e12)
+        if self.kind == "binary":
+            trials = np.minimum(z * (1 - z) / error**2, rows)
         events, others = z * trials, (1 - z) * trials
         return betaincinv(events, others + 1, tail), betaincinv(events + 1, others, 1 - tail)

@@ -130,3 +130,13 @@ def test_sites_of_two_rows_are_adjusted_for_too(rng):
     t, y = levels + rng.normal(size=(2, 800))
     curve = tc.average_dose_response([f"site {each}" for each in site], t, y, [0])
     assert_covers(tc.contrast(curve, -1, 1), 0)
+
+
+@pytest.mark.parametrize(
+    "mean", [lambda t: 30 * expit(6 * t - 6), lambda t: np.maximum(4 * t - 2, 0)]
+)
+def test_a_count_that_is_mostly_large_stays_positive_where_it_nears_0(rng, mean):
+    x, t = rng.normal(size=(1000, 2)), rng.uniform(0, 10, 1000)
+    curve = tc.average_dose_response(x, t, rng.poisson(mean(t)), [0.1, 0.2, 0.3])
+    assert ((curve.band_lower >= 0) & (curve.estimate >= 0) & (curve.upper < 10)).all()
+    assert (curve.upper > mean(curve.dose)).all()
