@@ -107,6 +107,7 @@ FAULTY = {
         lambda z, t: tc.JointGaussian(fitted(z, t).cov, t.shape[1]).smoothed(0.1, 0.1).kl
     ),
     "the first 200 rows only": case(lambda z, t: gaussian(z[:200], t[:200])),
+    "the first 500 rows only": case(lambda z, t: gaussian(z[:500], t[:500])),
     "a Gaussian copula for any law": plane(copula, laws="any"),
     "KL given for CS": case(gaussian, "cs"),
     "the half convention": case(lambda z, t: fitted(z, t).cs / 2, "cs"),

@@ -37,8 +37,9 @@ def whitened_cs_dependence(z: Tensor, t: Tensor) -> Tensor:
     and the head simply magnifies it again. Shapes are as for `cs_dependence`.
     """
     z, t = _paired(z, t)
+    spread = t.detach().std(-2, keepdim=True, correction=0)  # or the ridge would hide a small unit
     with torch.autocast(z.device.type, enabled=False):
-        return cs_dependence(_whiten(z), _whiten(t))
+        return cs_dependence(_whiten(z), _whiten(t / spread.where(spread > 0, 1)))
 
 
 def bottleneck(z: Tensor, log_det_weight: float) -> Tensor:

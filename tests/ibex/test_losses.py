@@ -72,3 +72,9 @@ def test_a_vector_is_one_column_and_other_rows_are_refused(term):
     assert term(z[0], doses.long()).item() == approx(term(z[0], doses[:, None]).item(), abs=1e-5)
     with pytest.raises(ValueError, match="same rows"):
         term(z[0], doses[:-1])
+
+
+def test_the_doses_units_do_not_matter_to_the_whitened_term():
+    z, t = dependent_sample()
+    in_other_units = whitened_cs_dependence(z, t * torch.tensor([1e-7, 1e3]))
+    assert in_other_units == approx(whitened_cs_dependence(z, t))

@@ -35,6 +35,11 @@ def test_the_rate_is_told_and_a_crawl_is_too_slow_to_say():
     assert crawl.verdict == "too slow to say"
 
 
+def test_a_floor_under_a_falling_bias_is_not_called_convergence():
+    trends = assert_consistent(lambda z, t: gaussian(z, t) + 0.1 + 5 / len(z) ** 0.5)
+    assert [trend.verdict for trend in trends].count("converges") <= 2
+
+
 def test_a_failure_prints_the_simplest_law_as_code_that_shows_it():
     with pytest.raises(AssertionError) as failure:
         assert_consistent(gaussian, laws="copula")

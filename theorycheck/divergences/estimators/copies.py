@@ -2,7 +2,8 @@
 
 To an estimator a copy is a perfect neighbour, and so looks like dependence. But in discrete data
 the number of equal rows is the very signal. So rows count as copies only where z or t is so fine
-that its values would not recur by chance, and yet each that recurs keeps the same partner.
+that its values would not recur by chance, and yet each that recurs keeps the same partner; or
+where rounded data have far more equal rows than nearly equal ones.
 """
 
 import numpy as np
@@ -24,6 +25,12 @@ def without_copies(z: FloatArray, t: FloatArray) -> tuple[FloatArray, FloatArray
         counts //= np.gcd.reduce(counts)  # a table that was stacked on itself
     copied = _is_copied(z[first], of_z[first], of_t[first], counts)
     copied |= _is_copied(t[first], of_t[first], of_z[first], counts)
+    sides = [(t, of_z[first], of_t[first]), (z, of_t[first], of_z[first])]
+    if any(
+        values.shape[1] == 1 and _outnumber_near_misses(*pair, counts) for values, *pair in sides
+    ):
+        copied[:] = True
+    copied &= counts <= _HEAP * np.median(counts)
     if copied.any():
         # The other rows are thinned alike, so that heaps keep their share.
         thinned = np.maximum(np.rint(counts / counts[copied].mean()), 1).astype(int)
@@ -53,7 +60,23 @@ def _is_copied(values: FloatArray, own: IntArray, partner: IntArray, counts: Int
         and (~is_faithful).sum() <= (1 - chances).sum() / 10
         and _log_cells(values) > np.log(4 * len(repeats))
     )
-    return is_evident & is_faithful[own] & (counts <= _HEAP * np.median(counts))
+    return is_evident & is_faithful[own]
+
+
+def _outnumber_near_misses(own: IntArray, ranks: IntArray, counts: IntArray) -> bool:
+    """Whether rounded data, whose values recur by chance, have far too many equal rows even so.
+
+    Dependence would make rows that miss by one rank about as common, or keep to one partner.
+    """
+    keys = own * (ranks.max() + 2) + ranks
+    _, here, beside = np.intersect1d(keys + 1, keys, assume_unique=True, return_indices=True)
+    shares = [np.bincount(side, counts) / counts.sum() for side in (own, ranks)]
+    by_chance = counts.sum() ** 2 * (shares[0] @ shares[0]) * (shares[1] @ shares[1])
+    repeated_partners = np.bincount(own[counts > 1], minlength=1)
+    return bool(
+        counts @ (counts - 1) > _HEAP * max(by_chance, counts[here] @ counts[beside])
+        and (repeated_partners > 1).sum() >= max(3, (np.bincount(own) > 1).sum() / 20)
+    )
 
 
 def _log_cells(values: FloatArray) -> float:

@@ -27,7 +27,7 @@ _MOST_SAMPLES = 1024
 _CHANCE, _CERTAIN = 2e-4, 3.54  # for each one-sided test that a failure must pass, and its z
 _HINT, _LUCK = 2.5, 2.0  # standard errors that justify a closer look, and that it may yet gain
 _SLOWEST_BIAS = 0.32  # a bias is flat if it moves more slowly than n^(−0.32/columns²)
-_FLAT_SPREAD = 0.6  # the same over 64 times the rows: a rate below n^−0.12
+_FLAT_SPREAD = 0.6  # a spread is flat if this share outlasts 16 times the rows
 _CLEAR_RATE = 0.2
 _NEGLIGIBLE = 0.002  # twice the error of the laws' own values
 
@@ -181,7 +181,7 @@ def _fault(ladder: list[Errors], truth: float, flat: float, holds: Callable[...,
         ):
             return f"It moves ever further from the truth of {truth:.4g}, and is now {reading}."
     if last.spread > _NEGLIGIBLE and all(
-        holds((1, last.deviations), (-_FLAT_SPREAD, errors.deviations)) for errors in ladder[:-1]
+        holds((1, last.deviations), (-_FLAT_SPREAD, errors.deviations)) for errors in window[:-1]
     ):
         return f"Its spread stays at {last.spread:.2g}, however many rows it is given."
     return ""
@@ -205,11 +205,18 @@ def _rate(errors: dict[int, Errors]) -> float:
 
 
 def _passed(law: KnownLaw, truth: float, errors: dict[int, Errors]) -> Trend:
-    (_, before), (rows, last), rate = *list(errors.items())[-2:], _rate(errors)
-    is_falling = abs(last.bias) <= 4**-_CLEAR_RATE * abs(before.bias)
-    converges = last.rmse <= _NEGLIGIBLE or (
-        rate >= _CLEAR_RATE and (is_falling or not _is_biased(last))
-    )
+    ladder, rows, rate = list(errors.values())[-3:], max(errors), _rate(errors)
+    last = ladder[-1]
     reason = f"With {rows:,} rows it is off by {last.rmse:.2g}, for a truth of {truth:.4g}"
-    trend = f", and that error goes like n^{-rate:.2f}." if last.rmse else "."
-    return Trend(law, truth, errors, CONVERGES if converges else TOO_SLOW, reason + trend, rate)
+    if last.rmse <= _NEGLIGIBLE:
+        return Trend(law, truth, errors, CONVERGES, f"{reason}.", rate)
+    converges = rate >= _CLEAR_RATE and (not _is_biased(last) or _heads_for_zero(*ladder))
+    reason += f", and that error goes like n^{-rate:.2f}."
+    return Trend(law, truth, errors, CONVERGES if converges else TOO_SLOW, reason, rate)
+
+
+def _heads_for_zero(a: Errors, b: Errors, c: Errors) -> bool:
+    """A power of n falls by the same factor at each step. Above a floor, that factor fades."""
+    _, variances = _contrast([(c.bias, a), (2 * b.bias, b), (a.bias, c)])
+    is_fading = a.bias * c.bias - b.bias**2 > variances.sum() ** 0.5
+    return abs(c.bias) <= 4**-_CLEAR_RATE * abs(b.bias) and not is_fading

@@ -16,6 +16,8 @@ ESTIMATORS = [
 ]
 SHAPES = {
     "fine": lambda z, t: (z, t),
+    "three decimals": lambda z, t: (z.round(3), t.round(3)),
+    "two decimals": lambda z, t: (z.round(2), t.round(2)),
     "binary dose": lambda z, t: (z, t > 0),
     "two heaps": lambda z, t: (np.maximum(z, 0), np.maximum(t, 0)),
 }
@@ -49,6 +51,8 @@ def test_the_test_holds_its_level_on_bootstrap_samples():
         lambda u, v: (u.round(1), v.round(1)),
         lambda u, v: (u.round(2), v > 1.5),
         lambda u, v: ((50 + 10 * u).round(), (50 + 10 * u).round() >= 65),
+        lambda u, v: (u.round(2), (u + v / 100).round(2)),
+        lambda u, v: (u.round(2), np.where(v > -1, u, v).round(2)),
         lambda u, v: (u > 0, u > 0),
         lambda u, v: (np.maximum(u, 0), np.where(u > 0, v, 0)),
     ],
