@@ -133,6 +133,13 @@ def test_a_three_way_interaction_that_is_half_learnt_gives_no_false_limit(seed):
     assert not certificate.upper < losses[certificate.covers(x, t)].mean()
 
 
+def test_a_product_of_five_signs_is_found_among_a_dozen_columns():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 12))
+    t = rng.normal(np.sign(x[:, 3:8].prod(axis=1)))
+    assert tc.certify(confounded, x, t, x[:, 0] + t).status == "undetermined"
+
+
 def test_doses_that_some_rows_never_get_are_not_covered():
     x, t, y = draw(lambda x, rng: rng.random(len(x)))
     x[:, 1] = x[:, 1] > 1

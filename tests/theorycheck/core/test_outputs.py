@@ -58,7 +58,11 @@ def test_an_interrupted_command_leaves_the_earlier_files(tmp_path):
     assert not scratch.exists()
 
 
-def test_ctrl_c_between_two_moves_waits_for_the_second(tmp_path, monkeypatch):
+def test_ctrl_c_between_two_moves_waits_for_the_second(tmp_path, monkeypatch, request):
+    # A shell starts its background jobs with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def replace_and_stop(path, target, replace=module.replace):
         replace(path, target)
         if held(tmp_path).count("new") == 1:

@@ -19,6 +19,7 @@ from theorycheck.core.scaling import standardised
 _ROWS = 3000
 _RESIDUALS_FOR_PRODUCTS = 4
 _FEW_COLUMNS = 8
+_COLUMNS_FOR_SIGNS = range(6, 21)  # in fewer, neighbours find any pattern; more would be too slow
 _NEIGHBOURS = 8
 
 
@@ -46,6 +47,8 @@ def find_leftover(
     rows = rng.permutation(len(table))[:_ROWS]
     ranks, residuals = standardised(rankdata(table[rows], axis=0)), standardised(residuals[rows])
     leads = [_along_a_column(ranks, residuals), _in_a_product(ranks, residuals)]
+    if ranks.shape[1] in _COLUMNS_FOR_SIGNS:
+        leads.append(_in_any_signs(ranks, residuals))
     leads.sort(key=lambda lead: lead.p_value)
     shapes = standardised(np.hstack([ranks, ranks**2]))
     relevance = np.abs(shapes.T @ residuals).max(axis=1).reshape(2, -1).max(axis=0)
@@ -110,6 +113,23 @@ def _promising(factors: np.ndarray, target: np.ndarray) -> Iterator[list[int]]:
         later = factors[:, first + 1 :]
         sums = np.abs((later.T * (factors[:, first] * target)) @ later)
         yield [first, *(first + 1 + int(at) for at in np.unravel_index(sums.argmax(), sums.shape))]
+
+
+def _in_any_signs(ranks: FloatArray, residuals: FloatArray) -> _Lead:
+    """Does the product of the signs of any set of columns predict a residual?
+
+    The Walsh–Hadamard transform tries every set at once.
+    """
+    count, leads = ranks.shape[1], []
+    corners = (ranks > 0) @ (1 << np.arange(count))
+    for target in residuals.T[:_RESIDUALS_FOR_PRODUCTS]:
+        sums = np.bincount(corners, target, 2**count).astype(np.float32)
+        for _ in range(count):
+            sums = np.concatenate([sums[::2] + sums[1::2], sums[::2] - sums[1::2]])
+        columns = np.flatnonzero(np.abs(sums).argmax() >> np.arange(count) & 1)
+        score = _score(np.where(ranks[:, columns] > 0, 1.0, -1.0).prod(axis=1), target)
+        leads.append(_Lead(score, 2 * _RESIDUALS_FOR_PRODUCTS * 2**count, columns.tolist()))
+    return max(leads)
 
 
 def _score(guess: FloatArray, target: FloatArray) -> float:
