@@ -131,14 +131,11 @@ class IBEX(Training, DoseResponseRegressor):
 
 
 def _sized(shape: Architecture, rows: int, features: int) -> Architecture:
-    """Twice as wide for many rows. The first layer is slower for many columns, or it overfits."""
-    growth = 1 + (rows > LARGE)
-    return replace(
-        shape,
-        encoder_widths=tuple(growth * width for width in shape.encoder_widths),
-        z_size=growth * shape.z_size,
-        encoder_pace=growth * shape.encoder_pace * min(1, math.sqrt(20 / features)),
-    )
+    """Many rows need a wide encoder and no gates. Many columns need a slow one, or it overfits."""
+    slow = min(1, math.sqrt(20 / features))
+    if rows > LARGE:
+        return replace(shape, encoder_widths=(128,), z_size=32, encoder_pace=slow, gate_pace=0.0)
+    return replace(shape, encoder_pace=slow * shape.encoder_pace)
 
 
 def _architecture(encoder: Any) -> Architecture:
