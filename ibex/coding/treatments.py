@@ -13,6 +13,7 @@ from theorycheck.covariates import FEWEST_ROWS, as_labels, as_numbers, distinct_
 from theorycheck.risk import dose_grid
 
 MAX_DOSES = 8
+_ROWS_TO_TRIM = 20
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,13 @@ def _scale(dose: FloatArray) -> list[float]:
     centre = np.median(dose)
     deviations = np.abs(dose - centre)[dose != centre]
     spread = 4 * np.median(deviations) if deviations.size else 1
-    return [float(value) for value in (dose.min(), dose.max(), centre, spread)]
+    ends = dose.min(), dose.max()
+    if (
+        len(dose) >= _ROWS_TO_TRIM
+    ):  # an end that a row or two hold far from the rest would show them
+        inner = np.sort(dose)[[FEWEST_ROWS - 1, -FEWEST_ROWS]]
+        ends = np.where(np.abs(ends - inner) > (np.ptp(inner) or np.inf) / 4, inner, ends)
+    return [float(value) for value in (*ends, centre, spread)]
 
 
 def _read_doses(table: pd.DataFrame, names: list[str]) -> FloatArray:

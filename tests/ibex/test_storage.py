@@ -87,3 +87,10 @@ def test_a_layer_whose_attribute_is_renamed_keeps_its_tag():
     )
     new.take_weights({tag: part.numpy() for tag, part in old.tagged_weights().items()})
     assert torch.equal(new.after.weight, old.before.weight)
+
+
+def test_a_dose_that_one_row_had_far_from_the_rest_is_not_stored(quick, parabola, tmp_path):
+    table, y = (part[:120].copy() for part in parabola)
+    table.iloc[0, 1] = 12.8765
+    quick("dose", steps=2).fit(table, y).save(tmp_path / "model")
+    assert b"12.8765" not in (tmp_path / "model").read_bytes()

@@ -167,6 +167,8 @@ def with_code(values, code):
         (AMOUNTS.repeat(2) * 99, -9),
         (X * 5 // 1, 99),
         (X, 999.9),
+        (5 * NOISE, -999.99),
+        ((X > 0.5) * 40 * np.exp(NOISE), 9999),
     ],
 )
 def test_a_code_that_stands_apart_must_be_declared(values, code):
@@ -192,9 +194,11 @@ def test_a_price_of_999_among_other_prices_passes(values):
         ((-2.2 * NOISE).round(1), NOISE.round(2)),
         (np.log(X).astype(np.float32), X),
         (with_code(X, np.nan), X),
+        (with_code(NOISE, 1.5), NOISE),
+        (with_code(2.2 * NOISE, 0).round(2), NOISE),
         (np.where(X > 0.9, "died", "lived"), X > 0.9),
     ],
-    ids=["units", "rounded", "logarithm", "gaps", "labels"],
+    ids=["units", "rounded", "logarithm", "gaps", "edited", "imputed", "labels"],
 )
 def test_a_copy_of_the_dose_or_the_outcome_is_refused_by_name(copy, original):
     x = pd.DataFrame({"age": RNG.normal(size=400), "leak": copy})
@@ -205,5 +209,6 @@ def test_a_copy_of_the_dose_or_the_outcome_is_refused_by_name(copy, original):
 
 def test_a_strong_confounder_or_a_coincidence_is_no_copy():
     check_inputs(X, t=X + 0.02 * NOISE, y=X + 0.001 * NOISE)
-    check_inputs(X > 0.5, t=X)
+    check_inputs(NOISE[:50], t=NOISE[:50] + 0.02 * NOISE[50:100])
+    check_inputs(X > 0.5, t=X, y=X > 0.53)
     check_inputs(np.eye(400)[:, :50], y=np.eye(400)[0])

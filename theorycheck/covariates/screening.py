@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import gammaln
-from scipy.stats import spearmanr
+from scipy.stats import spearmanr, theilslopes
 
-from theorycheck.core.arrays import FloatArray
+from theorycheck.core.arrays import BoolArray, FloatArray
 from theorycheck.covariates.columns import as_table, understood
 from theorycheck.covariates.labels import distinct_labels
 from theorycheck.tables.codes import refuse_missing_codes
@@ -16,6 +16,7 @@ from theorycheck.tables.values import as_numbers
 _FEWEST_ROWS = 20
 _CHANCE = 1e-6
 _PROBES = 50
+_EDITED, _LEVELS = 0.05, 10
 
 
 def check_inputs(x: Any, t: Any = None, y: Any = None) -> None:
@@ -48,7 +49,7 @@ def check_inputs(x: Any, t: Any = None, y: Any = None) -> None:
             if len(target) != len(values):
                 continue
             ordered = _in_order_of(values, target) if is_text else values
-            if _is_monotone(ordered[probes]) and _copies(ordered, target, len(covariates)):
+            if _is_in_step(ordered[probes]) and _copies(ordered, target, len(covariates)):
                 raise ValueError(
                     f"the covariate {name!r} is a copy of {label}, perhaps in other units. "
                     "Adjusting for it would hide any effect, so leave it out of the covariates."
@@ -84,20 +85,46 @@ def _probes(target: FloatArray) -> np.ndarray:
     return first[~np.isnan(values)][:: 1 + len(first) // _PROBES]
 
 
+def _is_in_step(values: FloatArray) -> bool:
+    steps = np.diff(values[~np.isnan(values)])
+    return min((steps > 0).sum(), (steps < 0).sum()) <= len(steps) / 4
+
+
 def _is_monotone(values: FloatArray) -> bool:
     steps = np.diff(values[~np.isnan(values)])
     return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def _copies(values: FloatArray, target: FloatArray, columns: int) -> bool:
+    both = ~np.isnan(values + target)
+    values, target = values[both], target[both]
+    if _ranks_alike(values, target, columns):
+        return True
+    kept = _on_one_line(values, target)
+    return _ranks_alike(values[kept], target[kept], columns)
+
+
+def _on_one_line(values: FloatArray, target: FloatArray) -> BoolArray:
+    """The rows that only rounding keeps off one line, if that is all but a few edited cells."""
+    gaps = [np.diff(np.unique(part)) for part in (values, target)]
+    if min(map(len, gaps)) < _LEVELS:
+        return np.zeros(len(values), dtype=bool)
+    some = np.argsort(target)[:: 1 + len(target) // 200]
+    slope = theilslopes(values[some], target[some]).slope
+    misses = np.abs(values - slope * target - np.median(values - slope * target))
+    kept = misses <= np.quantile(misses, 1 - _EDITED)
+    misses = np.abs(values - np.polyval(np.polyfit(target[kept], values[kept], 1), target))
+    kept = misses <= 0.6 * (gaps[0].min() + abs(slope) * gaps[1].min()) + 1e-6 * values[kept].std()
+    return kept & (kept.mean() >= 1 - _EDITED)
+
+
+def _ranks_alike(values: FloatArray, target: FloatArray, columns: int) -> bool:
     """Whether no two rows are ranked differently by the two, which chance could not explain.
 
     A change of units, a logarithm and rounding all keep that order. The faintest noise breaks it,
     so a confounder passes however strong it is.
     """
-    both = ~np.isnan(values + target)
-    values, target = values[both], target[both]
-    if both.sum() < _FEWEST_ROWS or not (np.ptp(values) and np.ptp(target)):
+    if len(values) < _FEWEST_ROWS or not (np.ptp(values) and np.ptp(target)):
         return False
     values, target = (((part - part.min()) / np.ptp(part)).round(12) for part in (values, target))
     if not any(_is_monotone(values[np.lexsort((sign * values, target))]) for sign in (1, -1)):

@@ -11,6 +11,7 @@ from theorycheck.core.arrays import FloatArray
 
 _NINES = [10**digits - 1 for digits in range(2, 10)]
 _OTHERS = [77, 88, 97, 98, 666, 777, 888, 997, 998, 7777, 8888, 9997, 9998, 99.9, 999.9, 9999.9]
+_OTHERS += [99.99, 999.99, 9999.99, 99999.9, 99999.99]
 _CODES = np.array([-9, -66, *(sign * code for code in _NINES + _OTHERS for sign in (1, -1))])
 _FAR = 6  # standard deviations beyond the furthest of the other values
 
@@ -66,7 +67,7 @@ def _stands_apart(code: float, rest: FloatArray) -> bool:
     if rest.min() >= 0:
         # Prices end in nines, and a long tail reaches far on any but a logarithmic scale.
         is_priced = np.mean(np.unique(rest) // 1 % 10 == 9) > 0.5
-        logs = np.log1p(rest)
+        logs = np.log1p(rest[rest > 0])
         if code < 0 or is_priced or np.log1p(code) < logs.max() + 1.5 * logs.std():
             return bool(code < 0)
     return bool(max(code - rest.max(), rest.min() - code) > _FAR * rest.std())

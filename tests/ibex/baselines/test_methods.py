@@ -81,7 +81,9 @@ def test_drnet_can_jump_between_strata_and_vcnet_cannot(uniform):
 
 def test_every_layer_of_a_drnet_head_learns_from_the_dose(uniform):
     before, after = (
-        fit(DRNet, uniform, uniform.x + 1, steps=2, learning_rate=rate, weight_decay=0).ensemble_
+        fit(
+            DRNet, uniform, uniform.x + uniform.dose, steps=2, learning_rate=rate, weight_decay=0
+        ).ensemble_
         for rate in (0, 0.01)
     )
     for old, new in zip(before.network.layers, after.network.layers, strict=True):
