@@ -25,11 +25,8 @@ def without_copies(z: FloatArray, t: FloatArray) -> tuple[FloatArray, FloatArray
         counts //= np.gcd.reduce(counts)  # a table that was stacked on itself
     copied = _is_copied(z[first], of_z[first], of_t[first], counts)
     copied |= _is_copied(t[first], of_t[first], of_z[first], counts)
-    sides = [(t, of_z[first], of_t[first]), (z, of_t[first], of_z[first])]
-    if any(
-        values.shape[1] == 1 and _outnumber_near_misses(*pair, counts) for values, *pair in sides
-    ):
-        copied[:] = True
+    for ranked, own, ranks in [(t, of_z, of_t), (z, of_t, of_z)]:
+        copied |= ranked.shape[1] == 1 and _outnumber_near_misses(own[first], ranks[first], counts)
     copied &= counts <= _HEAP * np.median(counts)
     if copied.any():
         # The other rows are thinned alike, so that heaps keep their share.
