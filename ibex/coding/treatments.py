@@ -175,7 +175,7 @@ def _scale(dose: FloatArray) -> list[float]:
     centre = np.median(dose)
     deviations = np.abs(dose - centre)[dose != centre]
     spread = 4 * np.median(deviations) if deviations.size else 1
-    ends = dose.min(), dose.max()
+    ends = np.array([dose.min(), dose.max()])
     if (
         len(dose) >= _ROWS_TO_TRIM
     ):  # an end that a row or two hold far from the rest would show them
