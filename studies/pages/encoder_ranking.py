@@ -38,6 +38,9 @@ def ranking(cube: Dataset) -> Section | None:
     order = means["rank correlation"].sort_values(ascending=False)
     correlations = judged["rank correlation"].unstack("criterion")
     lead = correlations[order.index[0]] - correlations[order.index[1]]
+    best = f"The {_lower(order.index[0])} ranks"
+    if not lead.mean() > 2 * lead.sem():
+        best = f"The {' and the '.join(map(_lower, order.index[:2]))}, which are level, rank"
     models = cube.sizes["form"] * cube.sizes["cs_weight"]
 
     def spelt(values: Series, form: str) -> str:
@@ -63,8 +66,8 @@ def ranking(cube: Dataset) -> Section | None:
         charts=[
             Chart(
                 "ranking",
-                f"The {_lower(order.index[0])} ranks trained models best by their true "
-                f"counterfactual error, and the {_lower(order.index[-1])} worst",
+                f"{best} trained models best by their true counterfactual error, and the "
+                f"{_lower(order.index[-1])} worst",
                 [
                     panel("Does it order the models rightly?", "rank correlation"),
                     panel("How much worse is its first choice?", "excess error (%)"),

@@ -83,7 +83,7 @@ def test_theorem_1_applies_only_to_the_most_confounded_gaussian(cube):
 def test_the_findings_follow_the_cube(cube):
     assert "broke no bound" in study.sections[1](cube).findings[1]
     broken = cube.assign(violated=cube.violated.where(cube.bound != "pinsker", 1))
-    assert "broke “Pinsker” in 32" in study.sections[1](broken).findings[1]
+    assert "broke “Pinsker” in 16" in study.sections[1](broken).findings[1]
 
 
 def test_the_learnt_encoder_looks_balanced_and_breaks_the_bounds_on_z(cube):

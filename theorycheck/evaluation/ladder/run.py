@@ -121,7 +121,7 @@ study = Study(
     "bound_tightness",
     axes={
         "scenario": ["gaussian", "nonlinear", "real", "lossy_encoder"],
-        "confounding": [0.0, 0.2, 0.4, 0.6, 0.8, 0.95, 0.995],
+        "confounding": [0.0, 0.3, 0.6, 0.8, 0.95, 0.995],
         "seed": range(20),
     },
     measure=_measure,
@@ -142,7 +142,7 @@ study = Study(
         "certified_rows": 2000,
         "tolerance": 4.0,
     },
-    quick={"confounding": [0.0, 0.5, 0.8, 0.995], "seed": range(2), "draws": 5000},
+    quick={"confounding": [0.0, 0.5, 0.8, 0.995], "seed": range(1), "draws": 5000},
     options=chosen,
     variables=words.VARIABLES,
     title="How tight are the bounds on counterfactual error?",
