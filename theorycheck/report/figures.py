@@ -68,6 +68,8 @@ class Drawing:
             self._whole.suptitle(title, x=0.01, ha="left", fontsize=11.5, fontweight="bold")
             if self._legend:
                 columns = self._legend_columns(self._width)
+                further_rows = max(0, math.ceil(len(self._legend) / columns) - 5)
+                self._whole.set_figheight(self._whole.get_figheight() + 0.2 * further_rows)
                 self._whole.legend(*self._entries(), loc="outside lower center", ncols=columns)
             return _saved(self._whole, format="png", dpi=130, metadata={"Software": None})
 
