@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtri
 
 from theorycheck.causal.learners.inputs import Inputs
@@ -21,21 +20,20 @@ from theorycheck.causal.propensity.weights import (
     held_out_blocks,
     tail_index,
 )
-from theorycheck.causal.treatments import Treatments, type_labels
+from theorycheck.causal.treatments import Treatments, asked_codes, asked_doses
 from theorycheck.causal.units import Units
 from theorycheck.core.arrays import (
     BoolArray,
     FloatArray,
     IntArray,
     as_count,
-    as_matrix,
     common_rows,
     same_index,
 )
 from theorycheck.core.confidence import CONFIDENCE
 from theorycheck.core.results import Check, Status
 from theorycheck.core.threads import one_thread
-from theorycheck.covariates import as_table, check_inputs, level_codes
+from theorycheck.covariates import as_table, check_inputs
 
 MIN_ROWS = 20
 MAX_UNSUPPORTED = 0.1
@@ -96,18 +94,18 @@ class Support:
         """For each row, whether rows like it receive this treatment."""
         same_index(x=x, t=t, treatment_type=treatment_type)
         table, is_familiar = self.inputs.of(x)
-        doses = self._doses(t, "t")
+        doses = asked_doses(t, self.dose_names, "t")
         if np.ndim(t) == 0:
             doses = np.repeat(doses, len(table), axis=0)
-        codes = self._codes(treatment_type, common_rows(0, x=table, t=doses))
+        codes = asked_codes(treatment_type, self.types, common_rows(0, x=table, t=doses))
         possible = self.possible(table, self._ranges(x), doses[:, None], codes[:, None])[:, 0]
         return self.propensity.paired(table, doses, codes).supported & is_familiar & possible
 
     def supported_grid(self, x: Any, doses: Any, treatment_type: Any = None) -> BoolArray:
         """Every row with every dose, as (rows, doses). The type is one label, or one per dose."""
         table, is_familiar = self.inputs.of(x)
-        grid = self._doses(doses, "doses")
-        codes = self._codes(treatment_type, len(grid))
+        grid = asked_doses(doses, self.dose_names, "doses")
+        codes = asked_codes(treatment_type, self.types, len(grid))
         ranges = self._ranges(x)
         chunks = np.array_split(np.arange(len(table)), 1 + len(table) * len(grid) // _GRID_CELLS)
         parts = [
@@ -156,29 +154,6 @@ class Support:
 
     def _ranges(self, x: Any) -> FloatArray:
         return self.limits.of(self.inputs.named(x), len(self.dose_names))
-
-    def _doses(self, t: Any, name: str) -> FloatArray:
-        if isinstance(t, pd.DataFrame) and set(self.dose_names) <= set(map(str, t.columns)):
-            t = as_table(t, name)[self.dose_names]
-        doses = as_matrix([t] if np.ndim(t) == 0 else t, name)
-        if doses.shape[1] != len(self.dose_names):
-            raise ValueError(
-                f"{name} must have {len(self.dose_names)} columns, not {doses.shape[1]}"
-            )
-        return doses
-
-    def _codes(self, treatment_type: Any, count: int) -> IntArray:
-        if treatment_type is None:
-            if len(self.types) > 1:
-                known = list(filter(None, self.types))
-                raise ValueError(f"treatment_type is needed; the types are {known}")
-            return np.zeros(count, np.intp)
-        if self.types == [""]:
-            raise ValueError("treatment_type was given, but these treatments have no type")
-        codes = level_codes(type_labels(treatment_type), self.types)
-        if len(codes) not in (1, count):
-            raise ValueError(f"treatment_type must have 1 or {count} labels, not {len(codes)}")
-        return np.broadcast_to(codes, count)
 
 
 @dataclass(frozen=True, eq=False)

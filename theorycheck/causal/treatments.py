@@ -8,7 +8,7 @@ import pandas as pd
 
 from theorycheck.core.arrays import FloatArray, IntArray, as_matrix, common_rows
 from theorycheck.core.scaling import normal_scores
-from theorycheck.covariates import distinct_labels
+from theorycheck.covariates import as_table, distinct_labels, level_codes
 
 MAX_TYPES = 50
 MAX_LEVELS = 10
@@ -79,6 +79,31 @@ def type_labels(treatment_type: Any) -> pd.Series:
     if (labels == "").any():
         raise ValueError(f"treatment_type is missing at position {np.argmax(labels == '')}")
     return labels
+
+
+def asked_doses(t: Any, names: list[str], name: str) -> FloatArray:
+    """Doses that a fitted model is asked about, in the order of the `names` that it knows."""
+    if isinstance(t, pd.DataFrame) and set(names) <= set(map(str, t.columns)):
+        t = as_table(t, name)[names]
+    doses = as_matrix([t] if np.ndim(t) == 0 else t, name)
+    if doses.shape[1] != len(names):
+        raise ValueError(f"{name} must have {len(names)} columns, not {doses.shape[1]}")
+    return doses
+
+
+def asked_codes(treatment_type: Any, types: list[str], count: int) -> IntArray:
+    """The positions of one label, or of `count`, among the known `types`. Others get −1."""
+    if treatment_type is None:
+        if len(types) > 1:
+            known = list(filter(None, types))
+            raise ValueError(f"treatment_type is needed; the types are {known}")
+        return np.zeros(count, np.intp)
+    if types == [""]:
+        raise ValueError("treatment_type was given, but these treatments have no type")
+    codes = level_codes(type_labels(treatment_type), types)
+    if len(codes) not in (1, count):
+        raise ValueError(f"treatment_type must have 1 or {count} labels, not {len(codes)}")
+    return np.broadcast_to(codes, count)
 
 
 def is_discrete(dose: FloatArray) -> bool:

@@ -11,12 +11,17 @@ from theorycheck.auditing.certificate.weights import Fold, Rounding, Weights
 from theorycheck.causal.learners.inputs import Inputs
 from theorycheck.causal.propensity.edges import Edges
 from theorycheck.causal.propensity.weights import WEIGHT_CLIP
-from theorycheck.causal.treatments import Treatments, type_labels
+from theorycheck.causal.treatments import Treatments, asked_codes, asked_doses
 from theorycheck.causal.units import Units
-from theorycheck.core.arrays import BoolArray, as_floats, as_matrix, common_rows, same_index
+from theorycheck.core.arrays import (
+    BoolArray,
+    FloatArray,
+    as_floats,
+    common_rows,
+    same_index,
+)
 from theorycheck.core.confidence import LEVEL
 from theorycheck.core.threads import one_thread
-from theorycheck.covariates import as_table, level_codes
 
 _FOLDS = 3
 # A propensity that the user knows is doubted only on overwhelming evidence.
@@ -26,6 +31,11 @@ _LEVEL_IF_FITTED, _LEVEL_IF_KNOWN = LEVEL / 2, LEVEL / 100
 def as_covariates(x: Any) -> Any:
     """In images or sequences, each value is a covariate."""
     return as_floats(x, "x").reshape(len(x), -1) if np.ndim(x) > 2 else x
+
+
+def is_covered(weights: FloatArray) -> np.ndarray:
+    """For weights by (fold, row)."""
+    return weights.max(axis=0) <= WEIGHT_CLIP
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,24 +103,12 @@ class Region:
         treatments = self._treatments(t, treatment_type, len(table))
         rows, order = Rows(x, table), np.arange(len(table))
         weights = self.weights.at(rows, self.rounding.of(treatments), [order])
-        return (
-            (weights[0] <= WEIGHT_CLIP).all(axis=0)
-            & is_familiar
-            & self.rounding.has_seen(treatments)
-        )
+        return is_covered(weights[0]) & is_familiar & self.rounding.has_seen(treatments)
 
     def _treatments(self, t: Any, treatment_type: Any, rows: int) -> Treatments:
         seen = self.weights.t
-        if hasattr(t, "columns") and set(seen.names) <= set(map(str, t.columns)):
-            t = as_table(t, "t")[seen.names]
-        doses = as_matrix(np.full(rows, t) if np.ndim(t) == 0 else t, "t")
-        if doses.shape[1] != len(seen.names):
-            raise ValueError(f"t must have {len(seen.names)} columns, not {doses.shape[1]}")
+        doses = asked_doses(np.full(rows, t) if np.ndim(t) == 0 else t, seen.names, "t")
         if (treatment_type is None) != (seen.types == [""]):
             raise ValueError("give treatment_type here if, and only if, it was given to certify")
-        codes = np.zeros(1, np.intp)
-        if treatment_type is not None:
-            codes = level_codes(type_labels(treatment_type), seen.types)
-        codes = codes.repeat(rows) if len(codes) == 1 else codes
-        common_rows(1, x=range(rows), t=doses, treatment_type=codes)
+        codes = asked_codes(treatment_type, seen.types, common_rows(1, x=range(rows), t=doses))
         return Treatments(doses, codes, seen.names, seen.types)

@@ -9,7 +9,7 @@ import numpy as np
 
 from theorycheck.auditing.certificate.assignment import Known
 from theorycheck.auditing.certificate.betting import WeightedSample
-from theorycheck.auditing.certificate.region import Region, as_covariates
+from theorycheck.auditing.certificate.region import Region, as_covariates, is_covered
 from theorycheck.auditing.certificate.result import Certificate, Evidence, Pehe
 from theorycheck.auditing.losses import MIN_ROWS, Losses, squared_errors
 from theorycheck.auditing.models import evaluate
@@ -114,8 +114,8 @@ class Weighing:
         weights = np.minimum(held_out(self.own), WEIGHT_CLIP)[rows]
         turns = np.unique(self.turns[rows], return_inverse=True)[1]
         clipped = WeightedSample(losses.capped, losses.cap, weights, WEIGHT_CLIP, turns)
-        share = self._among_pairs(1.0 * _is_covered(self.shuffled))
-        covered = clipped.reweighted(weights * _is_covered(self.own)[rows])
+        share = self._among_pairs(1.0 * is_covered(self.shuffled))
+        covered = clipped.reweighted(weights * is_covered(self.own)[rows])
         shortfall, disagreement = _noise_in(self.shuffled)
         doubt = disagreement if self.region.is_rough else 1.0
         inside = Evidence(covered, share, shortfall, doubt)
@@ -149,7 +149,7 @@ class Weighing:
         """PEHE ≤ (√ε_cf(t₁) + √ε_cf(t₂))², with each error limited at half of the risk."""
         if self.flipped is None:
             return None
-        both = _is_covered(self.own) & _is_covered(self.flipped)
+        both = is_covered(self.own) & is_covered(self.flipped)
         is_first = _is_like_the_first(self.region.weights.t)
         arms = (
             inside.losses.reweighted(inside.losses.weights * (both & arm)[rows])
@@ -157,10 +157,6 @@ class Weighing:
         )
         upper = sum(inside._replace(losses=arm).upper(risk / 2) ** 0.5 for arm in arms) ** 2
         return Pehe(upper if self.region.is_trusted else nan, float(both.mean()))
-
-
-def _is_covered(weights: FloatArray) -> np.ndarray:
-    return weights.max(axis=0) <= WEIGHT_CLIP
 
 
 def _noise_in(weights: FloatArray) -> tuple[float, float]:
