@@ -20,6 +20,7 @@ from theorycheck.core.confidence import CONFIDENCE, as_confidence
 from theorycheck.core.results import Estimate
 from theorycheck.core.scaling import standardised
 from theorycheck.core.threads import one_thread
+from theorycheck.divergences.estimators.copies import without_copies
 from theorycheck.divergences.estimators.scaling import paired_samples
 
 MIN_ROWS = 20
@@ -36,7 +37,8 @@ Classifier = Callable[[FloatArray, Treatments], BoolArray]
 def tv_lower_bound(z: Any, t: Any, confidence: float = CONFIDENCE, seed: int = 0) -> Estimate:
     """A number that TV between the law of (z, t) and independence exceeds, with this confidence.
 
-    It holds for any law of independent rows. No sample can give such a bound from above.
+    It holds for any law of independent rows, and copies of a row count once. No sample can give
+    such a bound from above.
 
     >>> z, noise = np.random.default_rng(0).normal(size=(2, 2000))
     >>> 0.25 < tv_lower_bound(z, 0.8 * z + 0.6 * noise).value < 0.386  # the truth
@@ -44,12 +46,12 @@ def tv_lower_bound(z: Any, t: Any, confidence: float = CONFIDENCE, seed: int = 0
     """
     confidence = as_confidence(confidence)
     rng = np.random.default_rng(as_count(seed, "seed", 0))
-    z, t = paired_samples(z, t, MIN_ROWS)
+    z, t, copies = without_copies(*paired_samples(z, t, MIN_ROWS))
     return Estimate(
         "tv_lower_bound",
         Witness.train(z, Treatments.read(t), rng).tv_lower_bound(confidence),
         f"With {100 * confidence:g}% confidence, TV is at least this, whatever the law. "
-        "A small value does not show balance: no sample bounds TV from above.",
+        f"A small value does not show balance: no sample bounds TV from above.{copies}",
     )
 
 

@@ -41,3 +41,9 @@ def test_seeds_units_confidence_and_constants(rng):
         tc.tv_lower_bound(z, t, confidence=95)
     with pytest.raises(ValueError, match="z contains NaN"):
         tc.tv_lower_bound(z * np.nan, t)
+
+
+def test_copies_of_independent_rows_show_no_dependence():
+    rng = np.random.default_rng(0)
+    z, t = rng.normal(size=(300, 4)).repeat(5, axis=0), rng.normal(size=300).repeat(5)
+    assert tc.tv_lower_bound(z, t).value == 0
