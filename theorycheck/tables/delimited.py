@@ -74,7 +74,9 @@ def _decoded(content: bytes, encoding: str | None) -> str:
     text = decoded.unicode_markup
     if text is None or "\0" in text:
         raise ValueError("it is not delimited text, and its ending names no other known format")
-    if decoded.contains_replacement_characters:
+    # Where a detector happens to be installed, UnicodeDammit goes on to guess other encodings.
+    is_guess = not str(decoded.original_encoding).startswith(("utf", "windows-1252"))
+    if decoded.contains_replacement_characters or is_guess:
         raise ValueError(f"some of its characters cannot be decoded. {ENCODING_ADVICE}")
     return text
 
