@@ -158,6 +158,49 @@ def threshold(rng: Generator) -> Study:
     return Study(x, t, y, lambda dose: np.maximum(dose, 0))
 
 
+def step(rng: Generator) -> Study:
+    """A jump of 0.7 standard deviations of the noise, just above the median dose."""
+    x, t = confounded(rng)
+    y = 0.7 * (t > 0.2) + t / 4 + x[:, 0] + rng.normal(size=ROWS)
+    return Study(x, t, y, lambda dose: 0.7 * (dose > 0.2) + dose / 4)
+
+
+def plateau(rng: Generator) -> Study:
+    """A straight rise that stops at the 75th percentile of some skewed doses."""
+    x, t = confounded(rng)
+    dose, ceiling = np.exp(t / 2), np.exp(0.754 / 2)
+    y = 2 * np.minimum(dose, ceiling) + x[:, 0] - x[:, 1] + rng.normal(size=ROWS)
+    return Study(x, dose, y, lambda dose: 2 * np.minimum(dose, ceiling))
+
+
+def dead_zone(rng: Generator) -> Study:
+    """Two kinks, at the quartiles, with no effect between them."""
+
+    def truth(dose: FloatArray) -> FloatArray:
+        return dose - dose.clip(-0.754, 0.754)
+
+    x, t = confounded(rng)
+    return Study(x, t, truth(t) + x[:, 0] + rng.normal(size=ROWS), truth)
+
+
+def toxic(rng: Generator) -> Study:
+    """A binary outcome whose log odds rise only above the median dose."""
+    x, t = confounded(rng)
+
+    def risk(x0: FloatArray, dose: FloatArray) -> FloatArray:
+        return expit(-1.5 + 0.5 * x0 + 1.5 * np.maximum(dose, 0))
+
+    y = 1.0 * (rng.random(ROWS) < risk(x[:, 0], t))
+    return Study(x, t, y, lambda dose: normal_mean(lambda x0: risk(x0, dose)))
+
+
+def uneven_weights(rng: Generator) -> Study:
+    """Log-normal sampling weights. The heavier a row, the noisier and the more it responds."""
+    (x, t), hidden = confounded(rng), rng.normal(size=ROWS)
+    y = hidden * t / 2 + x[:, 0] + np.exp(hidden / 4) * rng.normal(size=ROWS)
+    return Study(x, t, y, lambda dose: 0.35 * dose, np.exp(0.7 * hidden))
+
+
 def changing_doses(rng: Generator) -> Study:
     """100 patients with 10 visits each. Each has a level, a slope and a usual dose of their own."""
     x, usual = (part.repeat(10, axis=0) for part in confounded(rng, 100))
@@ -201,9 +244,14 @@ DESIGNS: dict[str, Callable[[Generator], Study]] = {
     "colangelo-lee": colangelo_lee,
     "kennedy": partial(kennedy, 0.13**2),
     "kennedy-gentle": partial(kennedy, 0.13**3),
-    # These were set aside: no choice in the estimator was made on them.
     "saturating": saturating,
-    "threshold": threshold,
     "changing-doses": changing_doses,
+    "threshold": threshold,
+    "step": step,
     "case-control": case_control,
+    # These were set aside: no choice in the estimator was made on them.
+    "plateau": plateau,
+    "dead-zone": dead_zone,
+    "toxic": toxic,
+    "uneven-weights": uneven_weights,
 }
