@@ -1,6 +1,6 @@
 """Dose-response problems that differ in kind, each with its true surface.
 
-Those in SET_ASIDE were fixed before any tuning of Blend, and first run after it.
+No choice in Blend or IBEX was made on those in SET_ASIDE.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from scipy.special import expit
-from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 
 from theorycheck import read_table
 from theorycheck.core.arrays import FloatArray
@@ -28,7 +28,7 @@ class Problem(NamedTuple):
     t: FloatArray
     mean: Callable[[FloatArray, FloatArray], FloatArray]
     rows: int
-    noise: float | None  # None draws a binary outcome
+    noise: float | Callable[[Generator, FloatArray], FloatArray]  # a deviation, or a draw of y
     is_typed: bool = False
 
     @property
@@ -40,7 +40,7 @@ class Problem(NamedTuple):
     def training(self, rng: Generator) -> tuple[pd.DataFrame, FloatArray]:
         x, t = self.x[: self.rows], self.t[: self.rows]
         mean = self.mean(x.T, t.T)
-        y = rng.binomial(1, mean) if self.noise is None else rng.normal(mean, self.noise)
+        y = self.noise(rng, mean) if callable(self.noise) else rng.normal(mean, self.noise)
         return _table(x, t), y.astype(float)
 
     def test(self) -> tuple[pd.DataFrame, FloatArray]:
@@ -141,7 +141,7 @@ def binary(rng: Generator, data: Path) -> Problem:
         return expit(-1 + x[0] - x[1] * x[2] / 2 + (2 + x[3]) * (t[0] - 0.5))
 
     x = _normal(rng, 1500, 8)
-    return Problem(x, _dose(rng, 0.7 * x[:, 0]), mean, 1500, None)
+    return Problem(x, _dose(rng, 0.7 * x[:, 0]), mean, 1500, lambda rng, p: rng.binomial(1, p))
 
 
 def two_doses(rng: Generator, data: Path) -> Problem:
@@ -197,14 +197,71 @@ def genes(rng: Generator, data: Path) -> Problem:
     return Problem(x, _dose(rng, x @ (loadings[0] + loadings[2]) / 3), mean, 330, 0.5)
 
 
-TUNED_ON = [
-    nie_ihdp,
-    heavy_noise,
-    sparse_and_wide,
-    thresholds,
-    many_effects,
-    binary,
-    two_doses,
-    genes,
-]
-SET_ASIDE = [nie_simulation, three_drugs, small, large]
+def counts(rng: Generator, data: Path) -> Problem:
+    def mean(x: FloatArray, t: FloatArray) -> FloatArray:
+        return np.exp(0.5 + 0.4 * x[0] - 0.3 * np.abs(x[1]) + (1 + x[2] / 2) * np.sin(3 * t[0]))
+
+    x = _normal(rng, 1200, 12)
+    return Problem(x, _dose(rng, (x[:, 0] - x[:, 3]) / 2), mean, 1200, Generator.poisson)
+
+
+def friedman(rng: Generator, data: Path) -> Problem:
+    """Friedman's first function (1991), with the dose as one of the two inputs of its sine."""
+
+    def mean(x: FloatArray, t: FloatArray) -> FloatArray:
+        return 10 * np.sin(np.pi * x[0] * t[0]) + 20 * (x[1] - 0.5) ** 2 + 10 * x[2] + 5 * x[3]
+
+    x = rng.uniform(size=(250 + TEST_ROWS, 10))
+    return Problem(x, _dose(rng, 2 * (x[:, 0] - x[:, 2])), mean, 250, 1.5)
+
+
+def heavy_tails(rng: Generator, data: Path) -> Problem:
+    """Student's noise with three degrees of freedom, on the IHDP covariates."""
+    x = rng.permutation(standardised(read_table(data / "ihdp_covariates.csv").to_numpy()[:, 1:26]))
+
+    def mean(x: FloatArray, t: FloatArray) -> FloatArray:
+        return x[0] - x[5] / 2 + x[7] * x[2] / 2 + 4 * t[0] * (1 - t[0]) * (2 + x[6] + x[4] / 2)
+
+    t = _dose(rng, (x[:, 0] + x[:, 6]) / 2)
+    return Problem(x, t, mean, 500, lambda rng, m: m + 0.7 * rng.standard_t(3, len(m)))
+
+
+def three_doses(rng: Generator, data: Path) -> Problem:
+    def mean(x: FloatArray, t: FloatArray) -> FloatArray:
+        weakest = np.minimum(t[0] * (2 + np.tanh(x[0])), 3 * t[1])
+        return weakest + np.sin(4 * t[2]) * x[1] + np.log1p(x[2] ** 2) - t[0] * t[2] * (x[3] > 0)
+
+    x = _normal(rng, 2500, 15)
+    return Problem(x, np.hstack([_dose(rng, x[:, at] / 2) for at in range(3)]), mean, 2500, 0.6)
+
+
+def two_drugs(rng: Generator, data: Path) -> Problem:
+    """Two dense indices of the pixels of scikit-learn's digits."""
+    x = rng.permutation(standardised(load_digits().data)).clip(-4, 4)
+    loadings = rng.normal(size=(2, x.shape[1]))
+    loadings /= (loadings @ x.T).std(axis=1, keepdims=True)
+
+    def mean(x: FloatArray, t: FloatArray) -> FloatArray:
+        first, second = loadings @ x
+        return first + np.where(t[1], 3 * expit(8 * (t[0] - expit(second))), t[0] * second)
+
+    kind = rng.normal(x @ loadings[1] / 2) > 0
+    t = np.column_stack([_dose(rng, x @ loadings[0] / 2), kind])
+    return Problem(x, t, mean, 1200, 0.5, True)
+
+
+def confounded_index(rng: Generator, data: Path) -> Problem:
+    """One index of fifty columns sets both the dose, strongly, and the best dose."""
+    loadings = rng.normal(size=50) / 50**0.5
+
+    def mean(x: FloatArray, t: FloatArray) -> FloatArray:
+        index = loadings @ x
+        return np.sin(2 * index) + x[0] / 2 - 4 * (t[0] - expit(index / 2)) ** 2
+
+    x = _normal(rng, 6000, 50)
+    return Problem(x, _dose(rng, x @ loadings), mean, 6000, 1.0)
+
+
+TUNED_ON = [nie_ihdp, nie_simulation, heavy_noise, sparse_and_wide, thresholds, many_effects]
+TUNED_ON += [binary, two_doses, three_drugs, small, large, genes]
+SET_ASIDE = [counts, friedman, heavy_tails, three_doses, two_drugs, confounded_index]
