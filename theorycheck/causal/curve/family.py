@@ -103,4 +103,5 @@ class Family:
         if self.kind == "binary":
             trials = np.minimum(z * (1 - z) / error**2, rows)
         events, others = z * trials, (1 - z) * trials
-        return betaincinv(events, others + 1, tail), betaincinv(events + 1, others, 1 - tail)
+        lower = np.where(events < 0.5, 0, betaincinv(events, others + 1, tail))
+        return lower, np.where(others < 0.5, 1, betaincinv(events + 1, others, 1 - tail))

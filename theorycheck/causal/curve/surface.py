@@ -1,11 +1,12 @@
 """The fitted response at every row and point, and its average over the rows, with the error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from theorycheck.causal.curve.axis import DoseAxis
+from theorycheck.causal.curve.bends import Bends, averaged
 from theorycheck.causal.curve.family import IDENTITY, Family, Link
 from theorycheck.causal.curve.sample import Sample
 from theorycheck.causal.curve.smoothing import Problem, SmoothFit
@@ -32,13 +33,17 @@ class Factors(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """link(μ) = offsets + H + a level or a spline of the dose."""
+    """link(μ) = offsets + H + a level or a spline of the dose.
+
+    `disagreement` is the covariance of the curve over the bends that it may have.
+    """
 
     setting: Setting
     offsets: FloatArray
     h: Factors
     of_dose: FloatArray
     smooth: SmoothFit
+    disagreement: FloatArray | float = 0.0
 
     @classmethod
     def fit(cls, setting: Setting, weights: FloatArray, offsets: FloatArray, h: Factors) -> Self:
@@ -59,6 +64,19 @@ class Surface:
         dispersion = fits[0].smooth.tuning.dispersion
         return min(fits, key=lambda fit: fit.smooth.implausibility(dispersion))
 
+    def bent(self) -> Self:
+        """Fitted again, around the mean of the kinks and steps that the data suggest."""
+        sample, axis, *_ = self.setting
+        if not axis.knots.size:
+            return self
+        levels, to_rows, problem = len(axis.levels), axis.to(sample.t), self.smooth.problem
+        bends = Bends.along(self.of_dose[levels:, levels + 1], levels)
+        parabola = self.h.of_rows.shape[1] + levels
+        rates = self._rates(self.means())
+        bend, disagreement = averaged(self.smooth, bends, parabola, to_rows, *rates)
+        smooth = SmoothFit.fit(problem._replace(offset=problem.offset + to_rows @ bend))
+        return replace(self, offsets=self.offsets + bend, smooth=smooth, disagreement=disagreement)
+
     def means(self) -> FloatArray:
         """μ as (rows, points)."""
         of_h, of_dose = np.split(self.smooth.coefficients, [self.h.of_rows.shape[1]])
@@ -70,26 +88,21 @@ class Surface:
 
         A unit's influence is through its outcomes, and through its part in the average over x.
         """
-        sample, axis, family, link = self.setting
+        sample, axis, family, _ = self.setting
         units, shares = sample.units, sample.weights / sample.weights.sum()
         problem, means = self.smooth.problem, self.means()
-        curve, slopes = shares @ means, shares[:, None] * link.slope(means)
-        gradient = np.hstack(
-            [(slopes.T @ self.h.of_rows) * self.h.of_points, slopes.sum(0)[:, None] * self.of_dose]
-        )
+        curve, (gradient, _) = shares @ means, self._rates(means)
         # How each point moves with each row's outcome.
         on_outcomes = (problem.design * problem.weights[:, None]) @ (
             self.smooth.inverse @ gradient.T
         )
-        residuals, variances = self._noise(optimism)
+        residuals, variances, gain = self._noise(optimism)
         noise = units.sum(on_outcomes * residuals[:, None])
         # A few rows' own residuals may all be small, as when none of them had a rare event.
         observed, expected = (noise**2).sum(axis=0) + 1e-300, variances @ on_outcomes**2
         noise *= np.sqrt(np.maximum(1, expected / observed))
-        influence, bias = (
-            noise + units.sum(shares[:, None] * (means - curve)),
-            gradient @ self.smooth.bias,
-        )
+        influence = noise + units.sum(shares[:, None] * (means - curve))
+        bias = gradient @ self.smooth.bias
 
         by_unit = units.sum(on_outcomes)
         squares = (by_unit / np.abs(by_unit).max(axis=0)) ** 2
@@ -97,16 +110,27 @@ class Surface:
         scaled = on_outcomes / np.sqrt(shares)[:, None]
         points = Points(
             means=family.held(curve),
-            errors=root_of(influence.T @ influence + bias @ bias.T),
+            errors=root_of(influence.T @ influence + bias @ bias.T + self.disagreement),
             leverage=root_of(scaled.T @ scaled),
             freedom=np.minimum(carrying + _POOLED_FREEDOM, units.count - 1),
-            rows=np.abs(on_outcomes).sum(axis=0) ** 2 / (on_outcomes**2).sum(axis=0),
+            rows=np.abs(on_outcomes).sum(axis=0) ** 2 / (on_outcomes**2).sum(axis=0) * gain,
             shares=shares @ axis.to(sample.t),
         )
         return points, float(np.average(residuals**2, weights=shares * (problem.weights > 0)))
 
-    def _noise(self, optimism: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Residuals as large as new rows' would be, and their variances given the mean."""
+    def _rates(self, means: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """How fast the curve moves at each point with each coefficient, and with the predictor."""
+        weights = self.setting.sample.weights
+        slopes = weights[:, None] / weights.sum() * self.setting.link.slope(means)
+        with_h, overall = slopes.T @ self.h.of_rows * self.h.of_points, slopes.sum(axis=0)
+        return np.hstack([with_h, overall[:, None] * self.of_dose]), overall
+
+    def _noise(self, optimism: FloatArray) -> tuple[FloatArray, FloatArray, float]:
+        """Residuals as large as new rows' would be, their variances, and the gain from sampling.
+
+        The variances follow the mean. Heavy rows count most in them, and may be the quiet ones, as
+        controls are. The gain is the factor by which that lowers them.
+        """
         problem, link, units = self.smooth.problem, self.setting.link, self.setting.sample.units
         predictor, used = self.smooth.predictor, problem.weights > 0
         slopes = link.slope(link.mean(predictor))
@@ -116,8 +140,13 @@ class Surface:
         leverage = (leverage / (units.sum(precision) + 1e-300))[units.labels]
         residuals = (problem.y - link.mean(predictor - optimism / 2)) * used
         residuals /= np.maximum(1 - leverage, 0.2)
-        if self.setting.family.kind == "binary":
-            return residuals, slopes
-        options = [(slopes + 0.01 * slopes.mean()) ** power for power in (0, 1, 2)]
-        options = [each * np.mean((residuals**2 / each)[used]) + 1e-300 for each in options]
-        return residuals, min(options, key=lambda each: np.log(each[used]).sum())
+        variances = slopes
+        if self.setting.family.kind != "binary":
+            options = [(slopes + 0.01 * slopes.mean()) ** power for power in (0, 1, 2)]
+            options = [each * np.mean((residuals**2 / each)[used]) + 1e-300 for each in options]
+            variances = min(options, key=lambda each: np.log(each[used]).sum())
+        heavy, light = (
+            float(weights @ residuals**2 + 1e-300) / float(weights @ variances)
+            for weights in (used * self.setting.sample.weights**2, used)
+        )
+        return residuals, variances * heavy / light, light / heavy

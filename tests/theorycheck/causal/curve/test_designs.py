@@ -7,6 +7,8 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import theorycheck as tc
+from theorycheck.causal.curve.estimate import fit_curve
+from theorycheck.causal.curve.sample import Sample
 from theorycheck.causal.support import Support
 
 
@@ -140,3 +142,32 @@ def test_a_count_that_is_mostly_large_stays_positive_where_it_nears_0(rng, mean)
     curve = tc.average_dose_response(x, t, rng.poisson(mean(t)), [0.1, 0.2, 0.3])
     assert ((curve.band_lower >= 0) & (curve.estimate >= 0) & (curve.upper < 10)).all()
     assert (curve.upper > mean(curve.dose)).all()
+
+
+def test_the_limits_hold_at_a_kink(rng):
+    covered = 0
+    for _ in range(20):
+        x, t = confounded(rng)
+        y = np.maximum(t, 0) + x[:, 0] + rng.normal(size=1000)
+        summary = fit_curve(Sample.read(x, t, y), None, rng).summary
+        lower, upper = summary.limits(summary.at(np.zeros(1)), 0.025)
+        covered += (lower < 0 < upper).item()
+    assert covered >= 17  # a spline's own limits cover about 11
+
+
+def test_a_step_is_found_and_not_smoothed_over(rng):
+    x, t = confounded(rng)
+    y = 2 * (t > 0.3) + x[:, 0] + rng.normal(size=1000)
+    curve = tc.average_dose_response(x, t, y, [-0.3, 0.15, 0.45, 0.9])
+    assert curve.estimate.values == pytest.approx([0, 0, 2, 2], abs=0.3)
+
+
+def test_keeping_every_case_makes_a_risk_surer_than_a_plain_sample_of_that_size(rng):
+    x, t = confounded(rng, 8000)
+    y = rng.random(8000) < 0.05
+    kept = y | (rng.random(8000) < 0.08)
+    weights, plain = np.where(y, 1, 12.5)[kept], slice(kept.sum())
+    sampled = tc.average_dose_response(x[kept], t[kept], y[kept], [0], weights=weights)
+    simple = tc.average_dose_response(x[plain], t[plain], y[plain], [0])
+    assert_covers(sampled, 0.05)
+    assert sampled.upper - sampled.lower < 0.7 * (simple.upper - simple.lower)
