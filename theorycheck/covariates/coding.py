@@ -180,7 +180,8 @@ def possible_codes(x: Any) -> list[str]:
     def may_be_codes(column: pd.Series) -> bool:
         if column.dtype.kind not in "iuf":
             return False
-        given = column.dropna().to_numpy(float)
+        given = column.to_numpy(float, na_value=np.nan)
+        given = given[~np.isnan(given)]
         is_whole = bool((given == given.round()).all())
         return is_whole and 3 <= len(pd.unique(given)) <= min(_MAX_CODES, len(given) / FEWEST_ROWS)
 

@@ -45,9 +45,10 @@ class Power(NamedTuple):
 def predictive_power(x: FloatArray, z: FloatArray, t: Treatments) -> Power:
     """Both the middle of t and its spread are predicted, from the form of z that does best."""
     targets = standardised(t.targets)
-    of_x, powers = _errors(x, targets), []
+    table = Inputs.fit(x, targets)[1]
+    of_x, powers = _errors(table, targets), []
     for form in _forms(x, z):
-        powers.append(_compared(x, form, targets, of_x))
+        powers.append(_compared(table, Inputs.fit(form, targets)[1], targets, of_x))
         if not powers[-1].is_lost:
             break
     return max(powers, key=lambda power: power.p_value)
@@ -70,8 +71,7 @@ def _compared(x: FloatArray, z: FloatArray, targets: FloatArray, of_x: FloatArra
     return Power(next(r2), next(r2), min(1.0, 2 * min(p_values)))
 
 
-def _errors(source: FloatArray, targets: FloatArray) -> FloatArray:
-    table = Inputs.fit(source, targets)[1]
+def _errors(table: FloatArray, targets: FloatArray) -> FloatArray:
     return targets - np.column_stack([Regression.fit(table, each)[1] for each in targets.T])
 
 

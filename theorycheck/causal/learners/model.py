@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from theorycheck.causal.learners.ridge import RidgeFit, ridge
-from theorycheck.causal.learners.terms import Terms, select
+from theorycheck.causal.learners.terms import Terms, orthonormal, select
 from theorycheck.core.arrays import BoolArray, FloatArray
 
 _ROWS_FOR_SELECTION = 5000
@@ -98,10 +98,12 @@ class _Problem:
         # With rows to spare every column is given, so that no hinge stands in for a straight line.
         linear = np.flatnonzero(strong | (len(self.x) > 5 * len(strong)))
         x, given, target, root = self._least_squares(predictor, linear)
-        residual = target - given @ np.linalg.lstsq(given, target)[0]
+        residual = target - given @ (target @ given)
         terms = Terms.candidates(x, residual * root)
         tried = len(terms.left) + len(strong) ** 2 // 2
-        return terms.take(select(given, terms.of(x) * root[:, None], target, tried))
+        candidates = terms.of(x.astype(np.float32))
+        candidates *= root.astype(np.float32)[:, None]
+        return terms.take(select(given, candidates, target, tried))
 
     def solve(
         self, strong: BoolArray, terms: Terms, predictor: FloatArray
@@ -124,9 +126,9 @@ class _Problem:
         return fit, predictor
 
     def _least_squares(self, predictor: FloatArray, linear: np.ndarray) -> tuple[FloatArray, ...]:
-        """On evenly spaced rows: x, the weighted given columns and target, and the root weights."""
+        """On evenly spaced rows: x, a basis of the given columns, the target, and root weights."""
         rows = slice(None, None, -(-len(self.x) // _ROWS_FOR_SELECTION))
         working, weights = self.likelihood.working_problem(self.target[rows], predictor[rows])
         x, root = self.x[rows], np.sqrt(weights)
         given = np.column_stack([np.ones(len(x)), self.extra[rows], x[:, linear]])
-        return x, given * root[:, None], working * root, root
+        return x, orthonormal(given * root[:, None]), working * root, root

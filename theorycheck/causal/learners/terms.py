@@ -36,7 +36,8 @@ class Terms:
         level, hinged = np.nonzero(is_new & (quantiles < ordered[-1]))
 
         left, right = np.triu_indices(x.shape[1])
-        promise = np.abs((x.T * residual) @ x)[left, right]
+        rough = x.astype(np.float32)
+        promise = np.abs((rough.T * residual.astype(np.float32)) @ rough)[left, right]
         best = np.argsort(-np.where(left == right, np.inf, promise))[: x.shape[1] + _MAX_PRODUCTS]
         return cls(
             np.append(hinged, left[best]),
@@ -48,26 +49,38 @@ class Terms:
         return type(self)(self.left[chosen], self.right[chosen], self.knots[chosen])
 
     def of(self, x: FloatArray) -> FloatArray:
-        values, is_hinge = x[:, self.left] - self.knots, self.right == _HINGE
-        np.maximum(values, 0, out=values, where=is_hinge)
-        values[:, ~is_hinge] *= x[:, self.right[~is_hinge]]
-        return values
+        columns, is_hinge = np.ascontiguousarray(x.T), self.right == _HINGE
+        values = columns[self.left]
+        values -= self.knots.astype(x.dtype)[:, None]
+        np.maximum(values, np.where(is_hinge, 0, -np.inf).astype(x.dtype)[:, None], out=values)
+        values[~is_hinge] *= columns[self.right[~is_hinge]]
+        return values.T
 
 
-def select(given: FloatArray, candidates: FloatArray, target: FloatArray, tried: int) -> BoolArray:
-    """Add candidates to the given columns while they pass a Bonferroni test among `tried`.
+def orthonormal(columns: FloatArray) -> FloatArray:
+    """A basis of these columns' span. From their Gram matrix, it takes a tenth of an SVD's time."""
+    variances, axes = np.linalg.eigh(columns.T @ columns)
+    kept = variances > 1e-11 * variances[-1]
+    return columns @ (axes[:, kept] / np.sqrt(variances[kept]))
 
-    The bar is high, so noise is rarely chosen and leave-one-out errors stay honest.
+
+def select(basis: FloatArray, candidates: FloatArray, target: FloatArray, tried: int) -> BoolArray:
+    """Add candidates to an orthonormal basis while they pass a Bonferroni test among `tried`.
+
+    The bar is high, so noise is rarely chosen and leave-one-out errors stay honest. The
+    candidates are only ranked, so single precision will do for them.
     """
+
+    def products(values: FloatArray) -> FloatArray:
+        return values.T.astype(candidates.dtype) @ candidates
+
     bar = -ndtri(_FALSE_TERM_RATE / (2 * max(tried, 1)))
-    axes, sizes, _ = np.linalg.svd(given, full_matrices=False)
-    basis = axes[:, sizes > 1e-8 * sizes[0]]
     residual = target - basis @ (basis.T @ target)
     norms = np.einsum("ij,ij->j", candidates, candidates)
-    novel = norms - ((basis.T @ candidates) ** 2).sum(axis=0)
+    novel = norms - (products(basis) ** 2).sum(axis=0)
     chosen = np.zeros(len(norms), dtype=bool)
     for _ in range(min(_MAX_STEPS, (len(target) - basis.shape[1]) // 5, len(norms))):
-        gains = (residual @ candidates) ** 2 / np.where(novel > 1e-6 * norms, novel, np.inf)
+        gains = products(residual) ** 2 / np.where(novel > 1e-5 * norms, novel, np.inf)
         best = int(gains.argmax())
         if gains[best] <= bar**2 * residual @ residual / (len(target) - basis.shape[1]) + 1e-12:
             break
@@ -80,5 +93,5 @@ def select(given: FloatArray, candidates: FloatArray, target: FloatArray, tried:
             chosen[best] = True
             basis = np.column_stack([basis, direction])
             residual = residual - direction * scores.sum()
-            novel -= (direction @ candidates) ** 2
+            novel -= products(direction) ** 2
     return chosen

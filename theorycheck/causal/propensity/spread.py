@@ -45,7 +45,16 @@ def _warps(dose: FloatArray) -> list[tuple[Polyline, int]]:
         knots, logs = np.geomspace(low / 2, high * 2, 120), np.log(dose)
         warps.append((Polyline(knots, (np.log(knots) - logs.mean()) / logs.std()), 0))
     ranks = _normal_score_warp(np.sort(dose))
-    return warps if ranks is None else [*warps, (ranks, len(ranks.knots))]
+    if ranks is None:
+        return warps
+    # Where the doses are as good as normal already, this warp is the plain one with noise added.
+    gain = _normality(ranks, dose) - _normality(warps[0][0], dose)
+    return [*warps, (ranks, len(ranks.knots))] if gain > 0.8 * len(ranks.knots) else warps
+
+
+def _normality(warp: Polyline, dose: FloatArray) -> float:
+    """The log likelihood of the doses, if they are standard normal on this scale."""
+    return float(np.sum(np.log(warp.slope(dose)) - warp(dose) ** 2 / 2))
 
 
 def _normal_score_warp(ordered: FloatArray) -> Polyline | None:
@@ -108,6 +117,13 @@ def _noise_density(noise: FloatArray) -> tuple[FloatArray, float]:
     return shares[best] * kernel + (1 - shares[best]) * _NORMAL + _WILD, float(likelihoods[best])
 
 
+def _on_grid(points: FloatArray, values: FloatArray) -> FloatArray:
+    """np.interp, without the search that an even grid does not need."""
+    place = np.clip((points - _GRID[0]) / _STEP, 0, len(_GRID) - 1)
+    below = place.astype(np.intp)
+    return values[below] + (place - below) * np.diff(values, append=0)[below]
+
+
 def _least_usual(density: FloatArray) -> float:
     """The density at the edge of the smallest region that holds `USUAL_MASS`."""
     ordered = np.sort(density)
@@ -164,7 +180,7 @@ class Spread:
         location = self.link(self.location.on_grid(x, earlier))
         log_scale = self.log_scale.on_grid(np.column_stack([x, self.location.of(x)]), earlier)
         scale = self.unit * np.exp(np.clip(log_scale, *self.log_scale_limits))
-        density = np.interp((self.warp(dose) - location) / scale, _GRID, self.noise)
+        density = _on_grid((self.warp(dose) - location) / scale, self.noise)
         return density / scale, density >= _least_usual(self.noise)
 
 
