@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -20,7 +19,7 @@ from ibex.coding.outcomes import OutcomeRange
 from ibex.fitting.ensemble import Ensemble
 from ibex.fitting.folds import Folds, fingerprint
 from ibex.fitting.sample import Sample, as_outcome, as_weights, outcome_name
-from ibex.fitting.selection import Options, Selection, select, trial_count
+from ibex.fitting.selection import Ceilings, Options, Selection, select, trial_count
 from ibex.fitting.settings import Training, as_device, as_seeds
 from ibex.layers import Stack
 from ibex.questions import Predictor, Questions
@@ -36,7 +35,6 @@ if TYPE_CHECKING:
     from ibex.audits import EnsembleAudit
 
 Design = dict[str, Any]
-_PILOT_STEPS = 400
 
 
 @dataclass(eq=False, repr=False)
@@ -139,27 +137,23 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
         rows = Rows(*(torch.as_tensor(part, dtype=torch.float32, device=device) for part in parts))
         (weight_seed, batch_seed), held_out, count = seeds, sample.held_out, len(sample.y)
         schedule = training._schedule(count - max(map(len, held_out)), sample.weights)
-        short = replace(schedule, steps=max(_PILOT_STEPS, schedule.steps // 8))
+        checkpoints = len(schedule.checkpoints)
 
         # Every candidate gets the same folds, seeds and batches, so their errors are paired.
-        def trial(plan: Schedule, step: Callable[[], None], settings: dict[str, Any]) -> Trained:
+        def trial(settings: dict[str, Any], ceilings: Ceilings) -> Trained:
             stack = Stack(len(held_out), torch.Generator().manual_seed(weight_seed))
-            network = self._network(self._design(settings, count, sizes), stack, sizes)
-            return self._train(network.to(device), rows, held_out, plan, batch_seed, step)
+            network = self._network(self._design(settings, count, sizes), stack, sizes).to(device)
+            plan = replace(schedule, ceilings=ceilings)
+            trained = self._train(network, rows, held_out, plan, batch_seed, advance)
+            for _ in range(trained.is_dropped * (checkpoints - len(trained.history))):
+                advance()
+            return trained
 
-        total = trial_count(options) * len(schedule.checkpoints)
+        total = trial_count(options) * checkpoints
         bar = progress(f"Fitting {type(self).__name__}", total, show=self._shows_progress())
         with bar as advance, torch.enable_grad():
-            full = partial(trial, schedule, advance)
-            pilot = (
-                partial(trial, short, lambda: None) if 3 * short.steps <= schedule.steps else None
-            )
-            self.selection_, best = select(
-                options, full, sample.y, sample.scale, self._risky_settings, pilot
-            )
-            dropped = sum(each.get("dropped_early", 0) for each in self.selection_.tried)
-            for _ in range(dropped * len(schedule.checkpoints)):
-                advance()
+            risky = self._risky_settings
+            self.selection_, best = select(options, trial, sample.y, sample.scale, risky)
         self.design_, self.history_ = (
             self._design(self.selection_.chosen, count, sizes),
             best.history,

@@ -16,6 +16,7 @@ class Architecture:
 
     An `attention_size` or `spline_size` of 0 leaves that part out. With a `gate_pace`, each
     covariate is first scaled by a gate. Gates compete through a softmax, so useful ones soon open.
+    With `products`, the head also gets each coordinate of z times each dose.
     """
 
     encoder_widths: tuple[int, ...] = ()
@@ -28,10 +29,11 @@ class Architecture:
     encoder_pace: float = 0.3
     treatment_pace: float = 0.15
     gate_pace: float = 0.0
+    products: bool = False
 
 
 ARCHITECTURES = {
-    "linear": Architecture(),
+    "linear": Architecture(spline_size=0, attention_size=0, head_widths=(48,) * 5, products=True),
     "deep": Architecture((64,), z_size=16, head_widths=(64, 64), gate_pace=30.0),
     "paper": Architecture(
         encoder_widths=(512,),
@@ -89,7 +91,8 @@ class IbexNetwork(Network):
         self.attention = None
         if shape.attention_size:
             self.attention = CoordinateAttention(stack, shape.z_size, query, shape.attention_size)
-        inputs = shape.z_size + query + shape.attention_size
+        self.multiplied = sizes.doses if shape.products else 0
+        inputs = shape.z_size * (1 + self.multiplied) + query + shape.attention_size
         self.head = perceptron(stack, [inputs, *shape.head_widths, 1])
 
     def encode(self, x: Tensor) -> Tensor:
@@ -103,8 +106,10 @@ class IbexNetwork(Network):
 
     def outcome(self, z: Tensor, t: Tensor) -> Tensor:
         treatment = self.treatment_encoder(t)
-        attended = [] if self.attention is None else [self.attention(z, treatment)]
-        return self.head(torch.cat([z, treatment, *attended], dim=-1)).squeeze(-1)
+        inputs = [z, treatment, *(z * treatment[..., at, None] for at in range(self.multiplied))]
+        if self.attention is not None:
+            inputs.append(self.attention(z, treatment))
+        return self.head(torch.cat(inputs, dim=-1)).squeeze(-1)
 
     def penalties(self, z: Tensor, t: Tensor) -> dict[str, Tensor]:
         terms = {name: z.new_zeros(len(z)) for name in ("cs", "bottleneck")}

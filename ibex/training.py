@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -94,6 +94,7 @@ class Schedule:
     With `anneal`, the rate warms up and then falls along a cosine, each member's gradient is
     clipped, and the weights kept are a moving average. Without it, this is plain AdamW. With
     `row_weights`, rows are drawn, and their held-out errors count, in proportion to them.
+    `ceilings` gives, by step, a held-out error that a run must have got below, or be dropped.
     """
 
     steps: int
@@ -102,6 +103,7 @@ class Schedule:
     weight_decay: float
     anneal: bool
     row_weights: FloatArray | None = None
+    ceilings: Mapping[int, float] = field(default_factory=dict)
 
     def rate(self, step: int) -> float:
         if not self.anneal:
@@ -123,6 +125,7 @@ class Trained:
     held_out_error: float
     held_out_prediction: FloatArray
     history: pd.DataFrame
+    is_dropped: bool = False
 
 
 class AdamW:
@@ -187,6 +190,8 @@ def train(
             best = (copy.deepcopy(average), step, error, prediction)
         recent.clear()
         advance()
+        if step < schedule.steps and best[2] > schedule.ceilings.get(step, math.inf):
+            return Trained(*best, pd.DataFrame(history), is_dropped=True)
     assert best is not None
     return Trained(*best, pd.DataFrame(history))
 

@@ -18,10 +18,10 @@ from ibex.blend.parts import Arrays, Fold, Method, Path, relevance
 from ibex.training import AdamW
 from theorycheck.core.arrays import FloatArray
 
-_STEPS, _RATE, _ROWS_A_STEP = 50, 0.15, 400
+_STEPS, _RATE, _ROWS_A_STEP = 30, 0.17, 650
 _ROWS_SOLVED, _CENTRES = 2500, 400
 _WIDE, _SCREENED, _COMPONENTS = 60, 30, 20
-_LENGTH_SPREAD = 1.5  # the prior's standard deviation, of a column's log length about the mean
+_LENGTH_SPREAD = 3.0  # the prior's standard deviation, of a column's log length about the mean
 
 
 def _fit(fold: Fold) -> Path:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ibex.training import Trained
@@ -11,6 +12,10 @@ from theorycheck.core.arrays import FloatArray
 from theorycheck.report import listing
 
 Options = dict[str, list[Any]]
+Ceilings = dict[int, float]
+
+# After these shares of its steps, a rival's error may be at most these multiples of the leader's.
+_SHARES, _BEHIND, _BEHIND_IF_RISKY = (0.3, 0.5), (1.3, 1.03), (1.02, 0.995)
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Selection:
             else ""
         )
         verdict = (
-            " in a short run, after which it was dropped" if rival.get("dropped_early") else verdict
+            " when it was dropped for falling behind" if rival.get("dropped_early") else verdict
         )
         return (
             f"Chose {_spelt(self.chosen)} from {len(self.tried)} candidates, because of its "
@@ -52,45 +57,42 @@ def trial_count(options: Options) -> int:
 
 def select(
     options: Options,
-    trial: Callable[[dict[str, Any]], Trained],
+    trial: Callable[[dict[str, Any], Ceilings], Trained],
     y: FloatArray,
     outcome_scale: float,
     risky: Collection[str] = (),
-    pilot: Callable[[dict[str, Any]], Trained] | None = None,
 ) -> tuple[Selection, Trained]:
     """Start from each setting's first option, then try the others, one setting after another.
 
     A change is kept if it lowers the held-out error of the standardised outcomes y. A change to a
     `risky` setting must lower it by more than the standard error of the paired difference.
-
-    With `pilot`, a short run, a change must win there before it is run in full. The first setting
-    is exempt: it is the network's form, and short runs favour the form that learns fastest.
+    A run that falls well behind the leader's at the same step is dropped there.
     """
     tried = []
 
-    def noted(settings: dict[str, Any], trained: Trained, is_dropped: bool = False) -> Trained:
+    def run(settings: dict[str, Any], ceilings: Ceilings) -> Trained:
+        trained = trial(settings, ceilings)
         rmse = outcome_scale * trained.held_out_error**0.5
-        dropped = {"dropped_early": is_dropped} if pilot else {}
-        tried.append({**settings, "held_out_rmse": rmse, "step": trained.step, **dropped})
+        figures = {"held_out_rmse": rmse, "step": trained.step, "dropped_early": trained.is_dropped}
+        tried.append(settings | figures)
         return trained
 
-    def wins(rival: Trained, best: Trained, name: str) -> bool:
-        margin = _standard_error(best, rival, y) if name in risky else 0
-        return rival.held_out_error < best.held_out_error - margin
-
     chosen = {name: values[0] for name, values in options.items()}
-    best, best_pilot = noted(chosen, trial(chosen)), None
-    for place, (name, values) in enumerate(options.items()):
+    best = run(chosen, {})
+    for name, values in options.items():
         for value in values[1:]:
-            settings, rival_pilot = {**chosen, name: value}, None
-            if pilot and place:
-                best_pilot, rival_pilot = best_pilot or pilot(chosen), pilot(settings)
-                if not wins(rival_pilot, best_pilot, name):
-                    noted(settings, rival_pilot, is_dropped=True)
-                    continue
-            if wins(rival := noted(settings, trial(settings)), best, name):
-                chosen, best, best_pilot = settings, rival, rival_pilot
+            settings = {**chosen, name: value}
+            rival = run(settings, _ceilings(best, _BEHIND_IF_RISKY if name in risky else _BEHIND))
+            margin = _standard_error(best, rival, y) if name in risky else 0
+            if not rival.is_dropped and rival.held_out_error < best.held_out_error - margin:
+                chosen, best = settings, rival
     return Selection(chosen, tried), best
+
+
+def _ceilings(leader: Trained, behind: tuple[float, float]) -> Ceilings:
+    steps, errors = leader.history["step"], leader.history["held_out_error"].cummin()
+    allowed = np.interp(steps / max(steps.max(), 1), _SHARES, behind, left=np.inf)
+    return dict(zip(steps, errors * allowed, strict=True))
 
 
 def _standard_error(first: Trained, second: Trained, y: FloatArray) -> float:

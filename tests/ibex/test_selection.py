@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+from ibex import IBEX
 from ibex.fitting.selection import select
 from ibex.training import Trained
 
@@ -8,9 +10,10 @@ ERRORS = np.random.default_rng(0).normal(size=400)
 
 
 def choose(rival_errors, risky):
-    def trial(settings):
+    def trial(settings, ceilings):
         errors = rival_errors if settings["weight"] else ERRORS
-        return Trained(None, 1, np.mean(errors**2), errors, None)
+        history = pd.DataFrame({"step": [1], "held_out_error": np.mean(errors**2)})
+        return Trained(None, 1, np.mean(errors**2), errors, history)
 
     return select({"weight": [0, 1]}, trial, np.zeros(400), 2.0, risky)[0]
 
@@ -33,18 +36,11 @@ def test_it_says_why_a_lower_error_was_passed_over():
     assert "standard error" not in str(choose(0.99 * ERRORS[::-1], []))
 
 
-def test_a_penalty_that_loses_a_short_run_is_not_run_in_full():
-    ran = []
-
-    def trial(settings):
-        errors = ERRORS * (1 - 0.1 * settings["form"] + 0.1 * settings["weight"])
-        return Trained(None, 1, np.mean(errors**2), errors, None)
-
-    def full(settings):
-        ran.append(tuple(settings.values()))
-        return trial(settings)
-
-    options = {"form": [0, 1], "weight": [0, 1, -1]}
-    selection, _ = select(options, full, np.zeros(400), 1.0, pilot=trial)
-    assert ran == [(0, 0), (1, 0), (1, -1)]
-    assert selection.trials.dropped_early.tolist() == [False, False, True, False]
+def test_a_candidate_that_falls_behind_is_dropped_and_one_that_leads_is_not():
+    table = np.random.default_rng(0).normal(size=(300, 4))
+    y, settings = table[:, :3].sum(axis=1), {"encoder": "linear", "cs_weight": 0, "steps": 100}
+    behind, ahead = (IBEX(**settings, sparsity=order).fit(table, y) for order in ([0, 99], [99, 0]))
+    assert behind.selection_.trials.dropped_early.tolist() == [False, True]
+    assert behind.selection_.trials.step[1] <= 50
+    assert not ahead.selection_.trials.dropped_early.any()
+    assert np.array_equal(behind.predict(table), ahead.predict(table))

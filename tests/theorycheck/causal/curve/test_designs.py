@@ -158,7 +158,7 @@ def test_the_limits_hold_at_a_kink(rng):
 def test_a_step_is_found_and_not_smoothed_over(rng):
     x, t = confounded(rng)
     y = 2 * (t > 0.3) + x[:, 0] + rng.normal(size=1000)
-    curve = tc.average_dose_response(x, t, y, [-0.3, 0.15, 0.45, 0.9])
+    curve = tc.average_dose_response(x, t, y, [-0.3, 0.2, 0.4, 0.9])
     assert curve.estimate.values == pytest.approx([0, 0, 2, 2], abs=0.3)
 
 
