@@ -26,15 +26,15 @@ class IBEX(Training, DoseResponseRegressor):
         treatment_type: The column that says which treatment each dose is of.
         lowest_dose, highest_dose: The covariates that hold each row's lowest and highest possible
             dose, one for each dose column. No dose beyond them is supported or recommended.
-        encoder: "linear", "deep", "paper" or an `Architecture`. A list is chosen from, and "auto"
-            is ["linear", "deep"].
+        encoder: "linear", "product", "deep", "paper" or an `Architecture`. A list is chosen from,
+            and "auto" is ["product", "deep"].
         cs_weight: The weight of Eq. 26. A list is chosen from, and "auto" is [0, 0.1].
         whiten: Whether Eq. 26 sees whitened z and t, or z and t as they are with σ = 1.
         bottleneck_weight: The weight of Eq. 27.
         log_det_weight: The weight of the log-determinant within Eq. 27.
         sparsity: The strength of a group lasso on the covariates, in units of √(log p / n).
             A list is chosen from, and "auto" is [0, 0.5].
-        attention, spline: False leaves that part out of the network.
+        attention, spline: False leaves that part out of the network. "product" has neither.
         folds: How many folds to deal the rows into. With 1, one network trains on every row.
         members: How many of the folds get a network; by default all.
         steps, epochs: The length of training, as one or the other. "auto" is one step per
@@ -97,7 +97,7 @@ class IBEX(Training, DoseResponseRegressor):
         return cls(treatment, treatment_type, **table_6 | changes)
 
     def _options(self) -> Options:
-        encoders = as_options(self.encoder, "encoder", auto=["linear", "deep"])
+        encoders = as_options(self.encoder, "encoder", auto=["product", "deep"])
         weights = as_options(self.cs_weight, "cs_weight", auto=[0.0, 0.1])
         sparsities = as_options(self.sparsity, "sparsity", auto=[0.0, 0.5])
         for encoder in encoders:

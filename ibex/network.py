@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ibex.layers import CoordinateAttention, Stack, perceptron, spline_basis
 from ibex.losses import bottleneck, cs_dependence, whitened_cs_dependence
-from ibex.training import Network, Rows, Sizes
+from ibex.training import Network, Rows, Sizes, every_pair
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,8 @@ class Architecture:
 
 
 ARCHITECTURES = {
-    "linear": Architecture(spline_size=0, attention_size=0, head_widths=(48,) * 5, products=True),
+    "linear": Architecture(),
+    "product": Architecture(spline_size=0, attention_size=0, head_widths=(48,) * 7, products=True),
     "deep": Architecture((64,), z_size=16, head_widths=(64, 64), gate_pace=30.0),
     "paper": Architecture(
         encoder_widths=(512,),
@@ -105,7 +106,13 @@ class IbexNetwork(Network):
         return self.encoder(x)
 
     def outcome(self, z: Tensor, t: Tensor) -> Tensor:
-        treatment = self.treatment_encoder(t)
+        return self._joined(z, self.treatment_encoder(t))
+
+    def surface(self, z: Tensor, t: Tensor) -> Tensor:
+        pairs = every_pair(z, self.treatment_encoder(t))
+        return self._joined(*pairs).unflatten(1, (z.shape[1], -1))
+
+    def _joined(self, z: Tensor, treatment: Tensor) -> Tensor:
         inputs = [z, treatment, *(z * treatment[..., at, None] for at in range(self.multiplied))]
         if self.attention is not None:
             inputs.append(self.attention(z, treatment))

@@ -61,6 +61,10 @@ class Network(nn.Module):
     def outcome(self, z: Tensor, t: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def surface(self, z: Tensor, t: Tensor) -> Tensor:
+        """Every row's outcome at every treatment, as (member, row, treatment)."""
+        return self.outcome(*every_pair(z, t)).unflatten(1, (z.shape[1], -1))
+
     def penalties(self, z: Tensor, t: Tensor) -> dict[str, Tensor]:
         """Weighted terms to add to each member's squared error."""
         return {}
@@ -73,6 +77,10 @@ class Network(nn.Module):
         for name, term in penalties.items():
             _require_shape(term, batch.y.shape[:1], f"the penalty {name!r}", "member")
         return {"squared_error": (outcome - batch.y).square().mean(-1), **penalties}
+
+
+def every_pair(z: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
+    return z.repeat_interleave(t.shape[1], dim=1), t.repeat(1, z.shape[1], 1)
 
 
 def _require_shape(values: Tensor, shape: torch.Size, name: str, axes: str) -> None:

@@ -1,6 +1,8 @@
 """Predictions from trained members, in the outcome's units and in bounded memory."""
 
+import copy
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -11,14 +13,17 @@ from ibex.training import Network
 from theorycheck.core.arrays import FloatArray
 
 _ROWS_AT_ONCE = 512
-_PAIRS_AT_ONCE = 8192
+_PAIRS_AT_ONCE = 2048
 _PILOT_ROWS = 192
 _TOLERANCE = 3e-4  # of the outcome's standard deviation
 
 
 @dataclass(frozen=True)
 class Ensemble:
-    """The network runs in double precision, so a row's answer does not depend on its batch."""
+    """The network runs in double precision, so a row's answer does not depend on its batch.
+
+    Over a grid of treatments its head runs in single precision, which agrees to six digits.
+    """
 
     network: Network
     members: int
@@ -59,12 +64,19 @@ class Ensemble:
         follows = np.linalg.lstsq(pilot[:, kept], pilot)[0]
         return self.outcome_mean + (self._surface(z, t[kept]) - self.outcome_mean) @ follows
 
+    @torch.no_grad()
     def _surface(self, z: FloatArray, t: FloatArray) -> FloatArray:
-        flat = np.empty(z.shape[1] * len(t))
-        for pairs in gen_batches(len(flat), _PAIRS_AT_ONCE):
-            row, treatment = np.divmod(np.arange(pairs.start, pairs.stop), len(t))
-            flat[pairs] = self.outcomes(z[:, row], t[treatment]).mean(axis=0)
-        return flat.reshape(-1, len(t))
+        codes, treatments = torch.as_tensor(z).float(), self._for_each_member(t).float()
+        standardised = np.empty((z.shape[1], len(t)))
+        for points in gen_batches(len(t), _PAIRS_AT_ONCE):
+            for rows in gen_batches(z.shape[1], max(1, _PAIRS_AT_ONCE // len(t))):
+                part = self._single.surface(codes[:, rows], treatments[:, points])
+                standardised[rows, points] = part.mean(dim=0)
+        return self.outcome_mean + self.outcome_scale * standardised
+
+    @cached_property
+    def _single(self) -> Network:
+        return copy.deepcopy(self.network).float()
 
     def _for_each_member(self, values: FloatArray) -> torch.Tensor:
         return torch.as_tensor(values).expand(self.members, -1, -1)

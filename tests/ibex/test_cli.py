@@ -100,7 +100,7 @@ def test_predict_keeps_every_row_in_order_and_as_written(predict, model, parabol
     assert result.predicted[0] == approx(model.predict(rows[:1])[0])
     assert result.predicted.isna().tolist() == [False, True, False]
     assert result.supported[[0, 2]].tolist() == [True, False]
-    assert result.predicted_at_3.values == approx(model.predict(rows.assign(dose=3)))
+    assert result.predicted_at_3.values == approx(model.predict(rows.assign(dose=3)), abs=1e-5)
     assert result.supported_at_3.all()
     assert not result["supported_at_-1"].any()
     assert result.recommended_dose.values == approx(3, abs=0.4)

@@ -19,7 +19,8 @@ from theorycheck.tables.values import TEXT, decimal_evidence
 
 # Earlier separators win ties: a file of semicolons is often full of decimal commas as well.
 _SEPARATORS = "\t;|,"
-_TOP_BYTES, _BLOCK_BYTES = 200_000, 2**25
+_TOP_BYTES, _BLOCK_BYTES = 200_000, 2**20
+_BLOCK_ROWS = 700  # at least, since a block has a cost for each column
 _COMMENTS_OVER_NUMBERS = re.compile(r"(?:#[^\r\n]*[\r\n]+)+(?=[-+.,;|\t \deEnaif]+[\r\n])")
 
 
@@ -35,16 +36,17 @@ def read_delimited(content: bytes, encoding: str | None) -> tuple[pd.DataFrame, 
 
 def read_plain(path: Path) -> tuple[pd.DataFrame, str | None] | None:
     """What `read_delimited` would give, by Arrow's parser. None unless the file is a plain grid."""
-    with path.open("rb") as file:
+    with path.open("rb", buffering=_BLOCK_BYTES) as file:
         top = [file.readline()]
         top += islice(file, int(np.clip(_TOP_BYTES // len(top[0]), 10, LOOKAHEAD_ROWS)))
         lines = len(top) + sum(1 for _ in file)
     try:
         first, decimal = read_delimited(b"".join(top), "utf-8")
         numbered = list(map(str, range(first.shape[1])))
+        size = min(max(_BLOCK_BYTES, _BLOCK_ROWS * max(map(len, top))), 2**28)
         table = arrow_csv.read_csv(
             path,
-            arrow_csv.ReadOptions(column_names=numbered, skip_rows=1, block_size=_BLOCK_BYTES),
+            arrow_csv.ReadOptions(column_names=numbered, skip_rows=1, block_size=size),
             arrow_csv.ParseOptions(delimiter=_separator(b"".join(top).decode())),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(numbered, pa.large_string())),
         )

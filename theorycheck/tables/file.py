@@ -36,7 +36,9 @@ class TableFile:
         as_written, categories = (set(self._find(n).values()) for n in (text, self.categorical))
         values = {}
         for name, position in self._find(wanted).items():
-            cells = without_codes(self.cells.iloc[:, position].rename(name), self.missing_codes)
+            cells = self.cells.iloc[:, position]
+            cells.name = name
+            cells = without_codes(cells, self.missing_codes)
             if position in as_written | categories:
                 is_category = position not in as_written
                 values[name] = as_text(cells).astype("category") if is_category else as_text(cells)

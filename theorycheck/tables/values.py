@@ -170,8 +170,9 @@ def _refuse_measurements(given: pd.Series) -> None:
 
 
 def _cast(text: pd.Series) -> pd.Series:
-    numbers = pa.array(text.array).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return pd.Series(np.require(numbers, requirements="W"), text.index, name=text.name, copy=False)
+    chunks = pa.chunked_array(pa.array(text.array).cast(pa.float64())).chunks
+    numbers = np.concatenate([[], *(chunk.to_numpy(zero_copy_only=False) for chunk in chunks)])
+    return pd.Series(numbers, text.index, name=text.name, copy=False)
 
 
 def _truth_values(given: pd.Series) -> pd.Series | None:

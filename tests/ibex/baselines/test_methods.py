@@ -99,7 +99,7 @@ def test_vcnet_lets_a_covariates_slope_vary_through_its_splines_alone(uniform, m
 
     assert slopes() == approx([0.95, -1, 0.95], abs=0.25)
     monkeypatch.setattr(vcnet, "treatment_splines", lambda t, s: treatment_splines(0 * t, s))
-    assert np.ptp(slopes()) == approx(0)
+    assert np.ptp(slopes()) == approx(0, abs=1e-5)
 
 
 def test_two_doses_get_the_product_of_their_bases_and_each_type_its_own():

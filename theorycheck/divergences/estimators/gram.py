@@ -1,6 +1,7 @@
 """Gaussian Gram matrices, a tile or a low-rank factor at a time, so that memory is linear."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.spatial.distance import cdist
 from theorycheck.core.arrays import FloatArray
 
 _TILE = 256
+_BITS = 1 / np.log(2)  # exp2 is quicker than exp
 _FOLDING_LIMIT = 1e4  # a larger squared norm would cost the folded product more than 1e-12
 _ROWS_WORTH_FACTORING, _THIN_RANK, _ROUNDING = 1000, 48, 1e-14
 
@@ -48,21 +50,27 @@ class Gram:
 
     def tile(self, down: slice, across: slice) -> FloatArray:
         if self._far[down].any() and self._far[across].any():
-            exponent = cdist(self.points[down], self.points[across], "sqeuclidean") / -2
+            exponent = cdist(self.points[down], self.points[across], "sqeuclidean") * (_BITS / -2)
         else:
-            left = self._folded[down].copy()
+            left = self._folded[down] * _BITS
             left[:, -2:] = left[:, :-3:-1]
             exponent = left @ self._folded[across].T
-        return np.exp(exponent, out=exponent)
+        return np.exp2(exponent, out=exponent)
 
     def quickest_tiles(self) -> Callable[[slice, slice], FloatArray]:
-        """`tile`, or the same to rounding error from a factor thin enough to be faster."""
-        if len(self) >= _ROWS_WORTH_FACTORING and self.points.shape[1] == 1:
-            columns, _, residual = self.factor(_THIN_RANK, _ROUNDING)
-            if residual < _ROUNDING:
-                across_first = columns.T.copy()
-                return lambda down, across: columns[down] @ across_first[:, across]
-        return self.tile
+        """`tile`, or the same to rounding error from the thin factor."""
+        if (columns := self.thin_factor) is None:
+            return self.tile
+        across_first = columns.T.copy()
+        return lambda down, across: columns[down] @ across_first[:, across]
+
+    @cached_property
+    def thin_factor(self) -> FloatArray | None:
+        """F with F·Fᵀ equal to the matrix within rounding, if one is thin enough to save time."""
+        if len(self) < _ROWS_WORTH_FACTORING or self.points.shape[1] > 1:
+            return None
+        columns, _, residual = self.factor(_THIN_RANK, _ROUNDING)
+        return columns if residual < _ROUNDING else None
 
     def factor(self, max_rank: int, tolerance: float) -> Factor:
         """Pivoted Cholesky, until the residual is below `tolerance` or the rank is `max_rank`."""

@@ -38,8 +38,12 @@ class KernelDensities(NamedTuple):
         return float(np.log(self.joint / (self.z * self.t)).mean())
 
 
-def kernel_densities(gram_z: Gram, gram_t: Gram, diagonal: bool = True) -> KernelDensities:
-    """One pass over the upper triangles of K and Q."""
+def kernel_densities(
+    gram_z: Gram, gram_t: Gram, diagonal: bool = True, by_row: bool = True
+) -> KernelDensities:
+    """One pass over the upper triangles of K and Q. CS needs only the mean of `joint`, which is all
+    that is right without `by_row`.
+    """
     rows = len(gram_z)
     if rows > MAX_EXACT_ROWS:
         raise ValueError(
@@ -48,16 +52,24 @@ def kernel_densities(gram_z: Gram, gram_t: Gram, diagonal: bool = True) -> Kerne
         )
 
     tile_z, tile_t = gram_z.quickest_tiles(), gram_t.quickest_tiles()
+    factor = None if by_row else gram_t.thin_factor
 
     def strip(down: slice) -> FloatArray:
         sums = np.zeros((3, rows))
         for across in blocks(rows, down.start):
             k = _add(tile_z(down, across), sums[1], down, across, diagonal)
-            k *= _add(tile_t(down, across), sums[2], down, across, diagonal)
-            _add(k, sums[0], down, across, diagonal)
+            if factor is None:
+                k *= _add(tile_t(down, across), sums[2], down, across, diagonal)
+                _add(k, sums[0], down, across, diagonal)
+            else:  # with Q = F·Fᵀ, the sum of K∘Q is that of F∘(K·F)
+                total = np.vdot(factor[down], k @ factor[across])
+                sums[0, down.start] += total if down == across else 2 * total
         return sums
 
-    return KernelDensities(*ordered_sum(strip, blocks(rows)) / (rows if diagonal else rows - 1))
+    sums = ordered_sum(strip, blocks(rows))
+    if factor is not None:
+        sums[2] = factor @ factor.sum(axis=0) - (not diagonal)
+    return KernelDensities(*sums / (rows if diagonal else rows - 1))
 
 
 def _add(
@@ -112,7 +124,7 @@ def cs_dependence(
         value, error = found
         shortcut = f" Low-rank factors changed it by at most {error:.1e}."
         return Estimate("cs_dependence", max(value, 0.0), note + shortcut, error)
-    densities = kernel_densities(*grams, diagonal)
+    densities = kernel_densities(*grams, diagonal, by_row=False)
     if not densities.joint.any():
         raise ValueError("bandwidth is too small for diagonal=False: no two rows are within reach")
     value = max(densities.cs, 0.0) if diagonal else densities.cs
