@@ -1,9 +1,9 @@
 """Blend and IBEX against four plain rivals: RMSE of individual curves, and CPU seconds.
 
-python benchmarks/ibex_suite.py DATA_FOLDER [SEED] [PROBLEM...]
+python benchmarks/ibex_suite.py DATA_FOLDER [PROBLEM ...] [--seeds 21 22 23]
 """
 
-import sys
+import argparse
 import time
 import warnings
 from collections.abc import Callable
@@ -97,6 +97,9 @@ def perceptrons(table: pd.DataFrame, y: FloatArray, problem: Problem) -> Predict
     return model.fit(table, y).predict
 
 
+RIVALS = [process, lasso, trees, perceptrons]
+
+
 def _in_parts(predict: Callable[[pd.DataFrame], object], rows: pd.DataFrame) -> FloatArray:
     return np.concatenate([predict(rows[at : at + 1000]) for at in range(0, len(rows), 1000)])
 
@@ -114,6 +117,7 @@ def blend(table: pd.DataFrame, y: FloatArray, problem: Problem) -> dict[str, Pre
 
 
 def run(problem: Problem, rng: np.random.Generator, methods: list[Callable]) -> dict[str, float]:
+    """Each method's error, and the seconds that the last one took."""
     (table, y), (test, truth), errors = problem.training(rng), problem.test(), {}
     for method in methods:
         start = time.process_time()
@@ -122,28 +126,37 @@ def run(problem: Problem, rng: np.random.Generator, methods: list[Callable]) -> 
         for name, predict in (fitted if method is blend else {method.__name__: fitted}).items():
             errors[name] = float(np.mean((predict(test) - truth) ** 2) ** 0.5)
             print(f"  {name}: {errors[name]:.4f} in {seconds:.1f} s", flush=True)
-    return errors
+    return errors | {"seconds": seconds}
 
 
-def main(data: str, seed: str = "0", *names: str) -> None:
-    warnings.simplefilter("ignore")
+def summarise(results: pd.DataFrame) -> None:
+    """Geometric means over the seeds. The best rival is chosen for each problem, with hindsight."""
+    means = np.exp(np.log(results).groupby(level=0, sort=False).mean())
+    ratios = means[["Blend", "IBEX"]].div(
+        means[[rival.__name__ for rival in RIVALS]].min(axis=1), axis=0
+    )
     for title, makers in {"Tuned on": TUNED_ON, "Set aside": SET_ASIDE}.items():
-        results = {}
-        for make in (make for make in makers if not names or make.__name__ in names):
-            print(make.__name__, flush=True)
-            rng, methods = (
-                np.random.default_rng(int(seed)),
-                [process, lasso, trees, perceptrons, blend],
-            )
-            results[make.__name__] = run(make(rng, Path(data)), rng, methods)
-        if results:
-            errors = pd.DataFrame(results).T
-            ratios = errors[["Blend", "IBEX"]].div(errors.iloc[:, :4].min(axis=1), axis=0)
-            print(f"{title}\n{errors.join(ratios, rsuffix=' ÷ best').round(3).to_string()}")
-            print(
-                f"Geometric means: {np.exp(np.log(ratios).mean()).round(2).to_dict()}", flush=True
-            )
+        own = ratios[ratios.index.isin([make.__name__ for make in makers])]
+        print(title, means.join(own, how="inner", rsuffix=" ÷ best").round(3).to_string(), sep="\n")
+        print(f"Geometric means: {np.exp(np.log(own).mean()).round(2).to_dict()}")
+    print(f"Over all: {np.exp(np.log(ratios).mean()).round(2).to_dict()}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("problems", nargs="*", help="all by default")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[21, 22, 23])
+    options, results = parser.parse_args(), {}
+    warnings.simplefilter("ignore")
+    for seed in options.seeds:
+        for make in TUNED_ON + SET_ASIDE:
+            if not options.problems or make.__name__ in options.problems:
+                print(f"{make.__name__}, seed {seed}", flush=True)
+                problem = make(rng := np.random.default_rng(seed), options.data)
+                results[make.__name__, seed] = run(problem, rng, [*RIVALS, blend])
+        summarise(pd.DataFrame(results).T)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

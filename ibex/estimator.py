@@ -93,9 +93,10 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
         table = self._table(X, fitting=True)
         outcome, weights = as_outcome(y, table), as_weights(weights, table)
         self.outcome_name_ = outcome_name(y, table)
-        self.outcome_range_ = OutcomeRange.fit(outcome, bool(self.tether))
-        treatment = -1 if self.treatment is None else self.treatment
-        self.coding_ = coding = TableCoding.fit(table, treatment, self.treatment_type, outcome)
+        treatment, tether = -1 if self.treatment is None else self.treatment, bool(self.tether)
+        self.outcome_range_ = OutcomeRange.fit(outcome, tether)
+        coding = TableCoding.fit(table, treatment, self.treatment_type, outcome, tether)
+        self.coding_ = coding
         x, received = coding.covariates_of(table), coding.treatments.read(table)
         t = coding.treatments.to_table(received).set_axis(table.index)
         doses, labels = t[received.names], coding.treatments.labels(received)

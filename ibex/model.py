@@ -44,7 +44,7 @@ class IBEX(Training, DoseResponseRegressor):
         anneal: Warm up and then lower the rate, clip gradients, and average the weights.
         conditional_support: False skips the model of the treatment, and counts every dose within
             the training range as supported.
-        tether: Beyond the outcomes that were seen, let a prediction grow only logarithmically.
+        tether: Beyond the doses or outcomes seen, let a prediction change only logarithmically.
         device: The torch device to train on.
         random_state: Seeds the folds, the first weights and the batches.
         verbose: Whether to show progress. By default it shows in a terminal or notebook.

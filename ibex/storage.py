@@ -63,11 +63,11 @@ class Stored(NamedTuple):
 
 
 def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
-    """It named a method by its class, and neither held outcomes in range nor hid rare types."""
+    """It named a method by its class, and had no tether, outcome range or hidden rare types."""
     coding, method = old["coding"], old["method"]
     return old | {
         "method": method if "." in method else method.lower(),
-        "coding": coding | {"treatments": coding["treatments"] | {"rare": []}},
+        "coding": coding | {"treatments": coding["treatments"] | {"rare": [], "tether": False}},
         "outcome_range": [],
         "reading": {},
     }

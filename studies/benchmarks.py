@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.random import Generator
 
-from studies.experiments.methods import BLEND, METHODS, method_named
+from studies.experiments.methods import METHODS, method_named
 from studies.experiments.options import options_for
 from studies.experiments.trial import QUICK, SETTINGS, run_trial
 from studies.pages import benchmarks as page
@@ -28,7 +28,7 @@ study = Study(
     "benchmarks",
     axes={
         "benchmark": ["news", "icu", "genes"],
-        "method": [name for name in METHODS if name != BLEND],
+        "method": list(METHODS),
         "seed": range(10),
     },
     measure=measure,

@@ -7,6 +7,12 @@ import numpy as np
 from theorycheck.core.arrays import FloatArray
 
 
+def tethered(values: FloatArray, low: float, high: float, slack: float) -> FloatArray:
+    """Unchanged from `low` to `high`, and growing only logarithmically beyond."""
+    inside = values.clip(low, high)
+    return inside + slack * np.arcsinh((values - inside) / slack)
+
+
 class OutcomeRange(NamedTuple):
     """Limits that are never crossed, and within them the stretch that was seen.
 
@@ -37,9 +43,7 @@ class OutcomeRange(NamedTuple):
         return cls(*limits, slack * (low // slack), slack * (high // slack + 1), slack)
 
     def held(self, outcomes: FloatArray) -> FloatArray:
-        seen = outcomes.clip(self.low, self.high)
-        beyond = self.slack * np.arcsinh((outcomes - seen) / self.slack)
-        return (seen + beyond).clip(self.floor, self.ceiling)
+        return tethered(outcomes, self.low, self.high, self.slack).clip(self.floor, self.ceiling)
 
     def to_json(self) -> list[str]:
         return list(map(str, self))  # JSON has no infinity

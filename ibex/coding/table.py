@@ -34,7 +34,9 @@ class TableCoding:
     tails: dict[str, list[float]]
 
     @classmethod
-    def fit(cls, table: pd.DataFrame, treatment: Any, treatment_type: Any, y: FloatArray) -> Self:
+    def fit(
+        cls, table: pd.DataFrame, treatment: Any, treatment_type: Any, y: FloatArray, tether: bool
+    ) -> Self:
         _refuse_large(*table.shape)
         doses = _column_names(treatment, table.columns, "treatment")
         typed = [] if treatment_type is None else [treatment_type]
@@ -45,7 +47,7 @@ class TableCoding:
             raise ValueError(
                 f"the table needs a covariate beside the treatment (n_features={table.shape[1]})"
             )
-        treatments = TreatmentCoding.fit(table, doses, types[0] if types else None)
+        treatments = TreatmentCoding.fit(table, doses, types[0] if types else None, tether)
         x = table.drop(columns=treatments.columns)
         tails = {name: scale for name, column in x.items() if (scale := _long_tail(column))}
         covariates = CovariateCoding.fit(_compressed(x, tails))

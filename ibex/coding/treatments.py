@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ibex.coding.outcomes import tethered
 from theorycheck.causal.treatments import MAX_TYPES, Treatments
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray, same_index
 from theorycheck.covariates import FEWEST_ROWS, as_labels, as_numbers, distinct_labels, level_codes
@@ -14,6 +15,7 @@ from theorycheck.risk import dose_grid
 
 MAX_DOSES = 8
 _ROWS_TO_TRIM = 20
+_SLACK = 0.02
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class TreatmentCoding:
     Doses pass through asinh((dose − centre)/spread), which is nearly straight across the bulk and
     logarithmic in a long tail, and the training range then becomes [0, 1]. Each type has its own
     scale, since two drugs seldom share one. Without a type column there is one nameless type.
+    With `tether`, a dose counts only logarithmically beyond that range, so curves level off there.
 
     The types at the positions `rare` had too few rows to be learnt, or to be stored without
     showing those rows. They count as one, on the commonest type's scale, and so does any new type.
@@ -38,9 +41,16 @@ class TreatmentCoding:
     types: list[str]
     scales: list[list[list[float]]]  # (type, dose column): lowest, highest, centre, spread
     rare: list[int]
+    tether: bool
 
     @classmethod
-    def fit(cls, table: pd.DataFrame, dose_columns: list[str], type_column: str | None) -> Self:
+    def fit(
+        cls,
+        table: pd.DataFrame,
+        dose_columns: list[str],
+        type_column: str | None,
+        tether: bool = False,
+    ) -> Self:
         if not 1 <= len(dose_columns) <= MAX_DOSES:
             raise ValueError(f"treatment must name 1 to {MAX_DOSES} columns of doses")
         doses = _read_doses(table, dose_columns)
@@ -58,7 +68,12 @@ class TreatmentCoding:
         sources = np.where(is_rare, counts.argmax(), np.arange(len(types)))
         scales = [list(map(_scale, doses[positions == at].T)) for at in sources]
         return cls(
-            dose_columns, type_column, types.tolist(), scales, np.flatnonzero(is_rare).tolist()
+            dose_columns,
+            type_column,
+            types.tolist(),
+            scales,
+            np.flatnonzero(is_rare).tolist(),
+            tether,
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -69,13 +84,13 @@ class TreatmentCoding:
             "types": [hidden.get(at, name) for at, name in enumerate(self.types)],
             "scales": self.scales,
             "rare": self.rare,
+            "tether": self.tether,
         }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(
-            *(stored[tag] for tag in ("dose_columns", "type_column", "types", "scales", "rare"))
-        )
+        tags = "dose_columns", "type_column", "types", "scales", "rare", "tether"
+        return cls(*(stored[tag] for tag in tags))
 
     @property
     def type_count(self) -> int:
@@ -146,6 +161,7 @@ class TreatmentCoding:
         low, high, centre, spread = np.moveaxis(np.array(self.scales)[treatments.codes], -1, 0)
         low, high, doses = np.arcsinh((np.array([low, high, treatments.doses]) - centre) / spread)
         doses = (doses - low) / np.where(high > low, high - low, np.inf)
+        doses = tethered(doses, 0, 1, _SLACK) if self.tether else doses
         codes = np.where(self._is_rare(treatments), min(self.rare, default=0), treatments.codes)
         return np.hstack([doses, codes[:, None] == np.arange(self.type_count)])
 

@@ -145,6 +145,15 @@ def test_far_from_the_data_a_prediction_stays_near_the_outcomes_seen(quick, para
     assert tethered < y.max() + 3 * y.std() < free
 
 
+def test_beyond_the_doses_seen_a_curve_levels_off_but_is_not_clipped(quick):
+    x, dose = np.random.default_rng(0).uniform(size=(2, 300))
+    table = pd.DataFrame({"x": x, "dose": dose})
+    model = quick("dose").fit(table, 10 * x + dose)
+    inside, edge, far = model.dose_response(table[abs(x - 0.5) < 0.2], [0.2, 1, 3]).mean("unit")
+    assert edge - inside == approx(0.8, abs=0.2)
+    assert 0 < far - edge < 0.3
+
+
 def test_gates_find_the_few_columns_that_matter(quick):
     table = np.random.default_rng(0).normal(size=(300, 201))
     model = quick(encoder="deep", sparsity=0.5, steps=300, conditional_support=False)
