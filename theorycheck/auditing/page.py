@@ -235,8 +235,12 @@ def overlap_section(overlap: Any) -> Section:
     units = "rows" if record.units == record.weight_counts.sum() else "units"
     finding = (
         f"{record.unsupported_share.item():.0%} of rows leave the support when given another row's "
-        f"treatment, and the weights are worth {record.effective_sample_size.item():,.0f} of "
-        f"{record.units.item():,} {units}."
+        "treatment."
+    )
+    caption = (
+        f"{finding} Each weight here comes from a model that did not see its row. They are worth "
+        f"{record.effective_sample_size.item():,.0f} of {record.units.item():,} {units}, which "
+        "varies with the seed if a few are large."
     )
     panels = [
         Panel("How many treatments could each row get?", partial(_draw_support, record)),
@@ -247,7 +251,7 @@ def overlap_section(overlap: Any) -> Section:
     return Section(
         "Overlap",
         findings=f"{title}: {finding}",
-        charts=[Chart("overlap", title, panels, finding)],
+        charts=[Chart("overlap", title, panels, caption)],
         method=(
             "A treatment is supported for a row if it lies among the observed doses, and in the "
             "region that holds 99% of the doses of rows like it. A heap or a type needs a chance "

@@ -44,14 +44,18 @@ def verdict(curve: xr.Dataset, dose: str, outcome: str) -> str:
 
 
 def design_findings(curve: xr.Dataset) -> list[str]:
-    """What was done about repeated units and missing outcomes, if there were any."""
+    """What was done about any repeated units and missing outcomes, and what the rows are worth."""
     facts = curve.attrs
     dropout = (
         f"{facts['missing_outcomes']:,} of {facts['rows']:,} rows have no outcome. The others are "
         "weighted to stand in for them, given the covariates and the dose."
     )
     counted = [facts["counted"]] * (facts["units"] < facts["rows"])
-    return counted + [dropout] * (facts["missing_outcomes"] > 0)
+    worth = (
+        f"Once weighted for the curve, they are worth {facts['effective_sample_size']:,.0f} "
+        f"{'units' if counted else 'rows'} of equal weight."
+    )
+    return [*counted, *[dropout] * (facts["missing_outcomes"] > 0), worth]
 
 
 def draw_curve(curve: xr.Dataset, dose: str, outcome: str, ax: "Axes") -> None:

@@ -76,30 +76,22 @@ def tail_index(weights: FloatArray) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Weighting:
-    """For each row: its weight, and averages over the treatments that other rows received."""
+    """For each row: its weight, and how well its own and other rows' treatments are supported."""
 
     weights: FloatArray
-    kept: FloatArray
     supported_own: FloatArray
     supported_others: FloatArray
 
     @classmethod
     def from_blocks(cls, blocks: Iterable[Block], rows: int) -> Self:
-        columns = np.empty((4, rows))
+        columns = np.empty((3, rows))
         for block in blocks:
             columns[:, block.rows] = (
                 block.weights,
-                _mean_of_others(block.kept),
                 block.supported.diagonal(),
                 _mean_of_others(block.supported),
             )
         return cls(*columns)
-
-    @property
-    def clipped(self) -> FloatArray:
-        """min(w, 5). Model error inflates weights, so any excess in their mean is removed."""
-        clipped = np.minimum(self.weights, WEIGHT_CLIP)
-        return clipped * min(1, self.kept.mean() / clipped.mean())
 
 
 def _mean_of_others(square: np.ndarray) -> FloatArray:
