@@ -33,7 +33,7 @@ lint: install
 bench: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks.speed
-	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.interfaces
 
 docs: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[docs]"

@@ -82,12 +82,6 @@ def speed() -> None:
             subprocess.run([*command, "--out", f"{folder}/out"], check=True, capture_output=True)
             times.append(time.perf_counter() - start)
     print(f"theorycheck curve: {min(times):.1f} s")
-    rng = np.random.default_rng(0)
-    for rows, columns in [(1000, 5), (1000, 100), (10_000, 30), (100_000, 30)]:
-        x = rng.normal(size=(rows, columns))
-        t, start = x[:, 0] / 2 + rng.normal(size=rows), time.process_time()
-        tc.average_dose_response(x, t, t + x[:, 0] + rng.normal(size=rows), np.linspace(-2, 2, 65))
-        print(f"{rows:,} × {columns}: {time.process_time() - start:.1f} CPU s")
 
 
 def main() -> None:

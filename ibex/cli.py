@@ -11,6 +11,7 @@ from cyclopts import App, Parameter
 
 from theorycheck.cli.options import AS_IT_IS, Columns, OptionalColumns, Reading
 from theorycheck.core.outputs import Outputs
+from theorycheck.core.progress import waiting
 from theorycheck.core.terminal import run_command
 
 app = App(
@@ -118,8 +119,7 @@ def fit(
         "real_values": reading.real_values or [],
         "groups": groups,
     }
-    print("Drawing the model's page.", file=sys.stderr)
-    with outputs.writing() as folder:
+    with waiting("Drawing the model's page"), outputs.writing() as folder:
         fitted.save(folder)
         findings = write_analysis(fitted, everyone, goal, seed, table.name, folder)
     print(*findings, sep="\n\n")

@@ -28,7 +28,7 @@ from ibex.training import Network, Rows, Schedule, Sizes, Trained, train
 from theorycheck.causal.support import Support
 from theorycheck.causal.units import Units
 from theorycheck.core.arrays import FloatArray, IntArray, as_count, common_rows, same_index
-from theorycheck.core.terminal import progress
+from theorycheck.core.progress import progress
 from theorycheck.covariates import as_table, check_inputs
 
 if TYPE_CHECKING:
@@ -195,9 +195,9 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
         def predict(x: FloatArray, t: FloatArray) -> FloatArray:
             return self.outcome_range_.held(self.predictor_.paired(x, t))
 
-        return audit_members(
-            self.ensemble_, predict, self.coding_, table, outcome, unseen, loss_cap, seed, groups
-        )
+        model = self.ensemble_, predict, self.coding_
+        with self._waiting("Auditing"):
+            return audit_members(*model, table, outcome, unseen, loss_cap, seed, groups)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as one safetensors file, atomically."""

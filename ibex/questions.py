@@ -1,6 +1,7 @@
 """What can be asked of any fitted model: outcomes, effects, curves and the best treatment."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,6 +15,7 @@ from ibex.coding.outcomes import OutcomeRange
 from theorycheck.causal.support import Support
 from theorycheck.causal.treatments import Treatments
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
+from theorycheck.core.progress import waiting
 from theorycheck.risk import Goal, goal_sign
 
 _VALUES_AT_ONCE = 2**23
@@ -37,6 +39,7 @@ class Questions:
     predictor_: Predictor
     support_: Support | None
     outcome_range_: OutcomeRange
+    verbose: bool | None
 
     def _table(self, X: Any) -> pd.DataFrame:
         raise NotImplementedError
@@ -68,9 +71,10 @@ class Questions:
         treatments = coding.at_every_type(grid)
         t, outcomes = coding.transform(treatments), np.empty((len(table), len(treatments)))
         supported = np.empty(outcomes.shape, dtype=bool)
-        for rows, x in self._blocks(table, len(t)):
-            outcomes[rows] = self.outcome_range_.held(self.predictor_.crossed(x, t))
-            supported[rows] = self._supported_grid(table.iloc[rows], treatments)
+        with self._waiting("Predicting"):
+            for rows, x in self._blocks(table, len(t)):
+                outcomes[rows] = self.outcome_range_.held(self.predictor_.crossed(x, t))
+                supported[rows] = self._supported_grid(table.iloc[rows], treatments)
         return labelled_surface(outcomes, supported, table.index, grid, coding)
 
     def best_treatment(self, X: Any, goal: Goal) -> pd.DataFrame:
@@ -81,11 +85,14 @@ class Questions:
         table, coding, sign = self._table(X), self.coding_.treatments, goal_sign(goal)
         treatments = coding.spanning({} if self.support_ is None else self.support_.heaps)
         t, best = coding.transform(treatments), np.empty(len(table), dtype=np.intp)
-        for rows, x in self._blocks(table, len(t)):
-            supported = self._supported_grid(table.iloc[rows], treatments)
-            merit = np.where(supported, sign * self.predictor_.crossed(x, t, rough=True), -np.inf)
-            choice = self._close_contests_decided(merit, x, t, sign)
-            best[rows] = np.where(supported.any(axis=1), choice, -1)
+        with self._waiting("Comparing treatments"):
+            for rows, x in self._blocks(table, len(t)):
+                supported = self._supported_grid(table.iloc[rows], treatments)
+                merit = np.where(
+                    supported, sign * self.predictor_.crossed(x, t, rough=True), -np.inf
+                )
+                choice = self._close_contests_decided(merit, x, t, sign)
+                best[rows] = np.where(supported.any(axis=1), choice, -1)
         return coding.to_table(treatments).reindex(best).set_axis(table.index)
 
     def supported(self, X: Any) -> BoolArray:
@@ -102,6 +109,9 @@ class Questions:
         size = max(1, _VALUES_AT_ONCE // max(self.coding_.sizes.features, width, 1024))
         for rows in gen_batches(len(table), size):
             yield rows, self.coding_.features(table.iloc[rows])
+
+    def _waiting(self, description: str) -> AbstractContextManager[None]:
+        return waiting(description, show=self.verbose is not False)
 
     def _paired(self, table: pd.DataFrame, treatments: Treatments) -> FloatArray:
         t = self.coding_.treatments.transform(treatments)

@@ -17,7 +17,7 @@ from ibex.model import IBEX
 from ibex.storage import Stored
 from ibex.training import held_out_error
 from theorycheck.core.arrays import FloatArray
-from theorycheck.core.terminal import progress
+from theorycheck.core.progress import progress
 from theorycheck.core.threads import one_thread
 
 METHODS = (PROCESS, LASSO, TREES)

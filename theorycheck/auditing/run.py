@@ -21,6 +21,7 @@ from theorycheck.causal.support import Overlap, overlap_of
 from theorycheck.causal.treatments import Treatments
 from theorycheck.causal.units import Units
 from theorycheck.core.arrays import as_count, as_matrix, common_rows, same_index
+from theorycheck.core.progress import waiting
 from theorycheck.core.threads import one_thread
 from theorycheck.covariates import CovariateCoding, as_table, check_inputs
 
@@ -81,6 +82,7 @@ def audit(
     )
 
 
+@waiting("Auditing")
 @one_thread
 def audit_representation(
     z: Any,

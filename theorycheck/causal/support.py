@@ -31,6 +31,7 @@ from theorycheck.core.arrays import (
     same_index,
 )
 from theorycheck.core.confidence import CONFIDENCE
+from theorycheck.core.progress import waiting
 from theorycheck.core.results import Check, Status
 from theorycheck.core.threads import one_thread
 from theorycheck.covariates import as_table, check_inputs
@@ -259,6 +260,7 @@ def overlap(
     )
 
 
+@waiting("Checking overlap")
 @one_thread
 def overlap_of(
     x: Any, treatments: Treatments, seed: int, groups: Any = None, limits: Limits = NO_LIMITS

@@ -17,6 +17,7 @@ from theorycheck.causal.treatments import Treatments
 from theorycheck.core.arrays import BoolArray, FloatArray, as_count
 from theorycheck.core.components import Components
 from theorycheck.core.confidence import CONFIDENCE, as_confidence
+from theorycheck.core.progress import waiting
 from theorycheck.core.results import Estimate
 from theorycheck.core.scaling import standardised
 from theorycheck.core.threads import one_thread
@@ -33,6 +34,7 @@ _PERMUTED_ROWS = 1000
 Classifier = Callable[[FloatArray, Treatments], BoolArray]
 
 
+@waiting("Bounding TV")
 @one_thread
 def tv_lower_bound(z: Any, t: Any, confidence: float = CONFIDENCE, seed: int = 0) -> Estimate:
     """A number that TV between the law of (z, t) and independence exceeds, with this confidence.

@@ -11,6 +11,7 @@ from theorycheck.claims.family import Family
 from theorycheck.claims.judging import Claim, Judgement, Precondition, judge_ratio
 from theorycheck.claims.verdict import Case, searched
 from theorycheck.core.arrays import as_count
+from theorycheck.core.progress import waiting
 
 _CLIMBS = 3
 _STILL_GROWING = 1.002
@@ -49,6 +50,7 @@ class BestConstant:
         return "".join(f"# {line}\n" for line in lines) + self.case.code
 
 
+@waiting("Searching")
 def best_constant(
     claim: Claim,
     family: Family,

@@ -14,6 +14,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import log_expit
 
 from theorycheck.core.arrays import FloatArray
+from theorycheck.core.progress import waiting
 from theorycheck.divergences.catalogue import DIVERGENCES, Divergence, Law
 from theorycheck.divergences.moments import exp_remainder, moment_excess
 
@@ -133,6 +134,7 @@ class JointRange:
         return x
 
 
+@waiting("Searching")
 def joint_range(given: str, bounded: str) -> JointRange:
     """The best possible bounds of the f-divergence `bounded` by `given`, over all pairs of laws.
 

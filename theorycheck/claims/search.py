@@ -12,6 +12,7 @@ from theorycheck.claims.family import Family, Range
 from theorycheck.claims.judging import Claim, Precondition, judge
 from theorycheck.claims.verdict import Verdict
 from theorycheck.core.arrays import as_count
+from theorycheck.core.progress import waiting
 
 _SAMPLING_SHARE, _SIMPLIFYING_SHARE = 0.4, 0.15
 _CLIMBS, _MOST_DROPS = 6, 10
@@ -20,6 +21,7 @@ _KEPT_BY_ROUNDING = 0.5  # of the score, so that a simple counterexample is stil
 _relative, _absolute = attrgetter("score"), attrgetter("excess")
 
 
+@waiting("Searching")
 def falsify(
     claim: Claim,
     family: Family,

@@ -1,37 +1,14 @@
-"""How every command behaves: progress on standard error, and status 2 for bad input."""
+"""How every command behaves: one message and status 2 for bad input."""
 
 import contextvars
 import io
 import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cyclopts import App
-
-
-@contextmanager
-def progress(
-    description: str, total: int, *, done: int = 0, show: bool = True
-) -> Iterator[Callable[[], None]]:
-    """Show a progress bar on standard error, and yield the function that advances it."""
-    from rich import progress as bars
-    from rich.console import Console
-
-    with bars.Progress(
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.MofNCompleteColumn(),
-        bars.TimeElapsedColumn(),
-        bars.TimeRemainingColumn(),
-        console=Console(stderr=True, quiet=not show),
-        disable=not show,
-        redirect_stdout=False,
-    ) as bar:
-        task = bar.add_task(description, total=total, completed=done)
-        yield lambda: bar.advance(task)
 
 
 def run_command(app: "App", arguments: Sequence[str] | None = None) -> int:

@@ -11,7 +11,7 @@ from typing import Any
 import xarray as xr
 
 from theorycheck.core.cubes import save_cube, versions
-from theorycheck.core.terminal import progress
+from theorycheck.core.progress import progress
 from theorycheck.report import Page
 from theorycheck.sweep.cells import CellResult, digest
 from theorycheck.sweep.cube import assemble

@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError, SheetVisibleEnum
 
+from theorycheck.core.progress import waiting
 from theorycheck.tables.delimited import read_delimited, read_plain
 from theorycheck.tables.layout import LOOKAHEAD_ROWS, table_in
 from theorycheck.tables.values import TEXT, decimal_evidence, with_lists_spread
@@ -30,6 +31,7 @@ _STATISTICAL = {
 _DAMAGE = (EOFError, LookupError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, struct.error)
 
 
+@waiting("Reading the table")
 def read_cells(
     path: Path, sheet: str | None, encoding: str | None
 ) -> tuple[pd.DataFrame, str | None]:

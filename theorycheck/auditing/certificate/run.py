@@ -18,10 +18,12 @@ from theorycheck.causal.treatments import Treatments
 from theorycheck.causal.units import Units
 from theorycheck.core.arrays import FloatArray, IntArray, as_count, common_rows, same_index
 from theorycheck.core.confidence import CONFIDENCE, as_confidence
+from theorycheck.core.progress import waiting
 from theorycheck.core.threads import one_thread
 from theorycheck.covariates import check_inputs
 
 
+@waiting("Certifying")
 def certify(
     predict: Callable[..., Any],
     x: Any,

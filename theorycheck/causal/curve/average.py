@@ -13,6 +13,7 @@ from theorycheck.causal.propensity.weights import effective_rows
 from theorycheck.causal.support import Overlap, overlap_of
 from theorycheck.core.arrays import as_count, as_vector
 from theorycheck.core.confidence import CONFIDENCE, as_confidence
+from theorycheck.core.progress import waiting
 from theorycheck.core.threads import one_thread
 
 _ROWS_FOR_SUPPORT = 2000
@@ -84,6 +85,7 @@ def subgroup_curves(
     return {label: analyse(part, *options).curve for label, part in parts.items()}
 
 
+@waiting("Estimating the curve")
 @one_thread
 def analyse(
     sample: Sample,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from theorycheck.core.arrays import FloatArray
+from theorycheck.core.progress import waiting
 from theorycheck.core.results import Estimate
 from theorycheck.core.threads import ordered_sum
 from theorycheck.divergences.estimators.copies import without_copies
@@ -38,6 +39,7 @@ class KernelDensities(NamedTuple):
         return float(np.log(self.joint / (self.z * self.t)).mean())
 
 
+@waiting("Summing kernels")
 def kernel_densities(
     gram_z: Gram, gram_t: Gram, diagonal: bool = True, by_row: bool = True
 ) -> KernelDensities:

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from scipy.linalg import block_diag
 
 from theorycheck.core.arrays import FloatArray, IntArray, as_count
+from theorycheck.core.progress import waiting
 from theorycheck.core.results import PermutationTest
 from theorycheck.core.threads import one_thread
 from theorycheck.divergences.estimators.copies import without_copies
@@ -35,6 +36,7 @@ class IndependenceTest(PermutationTest):
     rows: int
 
 
+@waiting("Testing independence")
 @one_thread
 def independence_test(
     z: Any, t: Any, permutations: int = 999, seed: int = 0, *, bandwidth: Bandwidth | None = None

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from theorycheck.core.arrays import as_count
+from theorycheck.core.progress import waiting
 from theorycheck.core.results import Estimate
 from theorycheck.core.threads import one_thread
 from theorycheck.divergences.estimators.copies import without_copies
@@ -28,6 +29,7 @@ class Information(Estimate):
     standard_error: float = 0.0
 
 
+@waiting("Estimating mutual information")
 @one_thread
 def mutual_information(
     z: Any, t: Any, method: str = "auto", seed: int = 0, *, neighbours: int = 3

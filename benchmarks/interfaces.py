@@ -1,0 +1,72 @@
+"""Time and memory of every feature, through each interface that users call, at several sizes.
+
+    python -m benchmarks.interfaces [python] [commands] [targets] [--only TEXT]
+
+The first two tables give seconds by the clock with the default threads, so they need an idle
+machine. The last gives CPU seconds on one thread. Each measurement has a process of its own.
+"""
+
+import argparse
+import multiprocessing
+import tempfile
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from threadpoolctl import threadpool_limits
+
+from benchmarks.workloads import COMMANDS, PYTHON, TARGETS, Work
+
+TABLES = {"python": PYTHON, "commands": COMMANDS, "targets": TARGETS}
+_WARM_UP = 100
+
+
+def measure(table: str, name: str, size: int, scratch: Path) -> str:
+    """Imports count for a command, and for nothing else."""
+    prepare = TABLES[table][name][0]
+    if table != "commands":
+        prepare(_WARM_UP, Path(tempfile.mkdtemp(dir=scratch)))()
+    work = prepare(size, Path(tempfile.mkdtemp(dir=scratch)))
+    clock = time.process_time if table == "targets" else time.perf_counter
+    with threadpool_limits(1 if table == "targets" else None):
+        started, megabytes = clock(), added_memory(work)
+        return f"{size:,}: {clock() - started:.2f} s, {megabytes:,.0f} MB"
+
+
+def added_memory(work: Work) -> float:
+    """The most resident megabytes that the work adds, sampled 20 times a second."""
+    process, done = psutil.Process(), threading.Event()
+    memory = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.05):
+            with suppress(psutil.NoSuchProcess):
+                memory.append(sum(p.memory_info().rss for p in (process, *process.children())))
+
+    threading.Thread(target=watch, daemon=True).start()
+    work()
+    done.set()
+    return (max(memory) - memory[0]) / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=list(TABLES))
+    parser.add_argument("--only", default="", help="part of the names of the rows to measure")
+    options, context = parser.parse_args(), multiprocessing.get_context("spawn")
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool,
+    ):
+        for table in options.tables:
+            for name, (_, sizes) in TABLES[table].items():
+                if options.only in name:
+                    runs = [pool.submit(measure, table, name, n, Path(scratch)) for n in sizes]
+                    print("", name, *(run.result() for run in runs), "", sep=" | ", flush=True)
+
+
+if __name__ == "__main__":
+    main()
