@@ -165,6 +165,23 @@ def step(rng: Generator) -> Study:
     return Study(x, t, y, lambda dose: 0.7 * (dose > 0.2) + dose / 4)
 
 
+def tiers(rng: Generator) -> Study:
+    """Two steps, each of one standard deviation of the noise."""
+
+    def truth(dose: FloatArray) -> FloatArray:
+        return 1.0 * (dose > -0.5) + (dose > 0.5)
+
+    x, t = confounded(rng)
+    return Study(x, t, truth(t) + x[:, 0] + rng.normal(size=ROWS), truth)
+
+
+def heavy_few(rng: Generator) -> Study:
+    """A 5% risk and no effect. One row in sixteen has thirty times the weight of the others."""
+    x, t = confounded(rng)
+    weights = np.where(rng.random(ROWS) < 1 / 16, 30.0, 1.0)
+    return Study(x, t, 1.0 * (rng.random(ROWS) < 0.05), flat(0.05), weights)
+
+
 def plateau(rng: Generator) -> Study:
     """A straight rise that stops at the 75th percentile of some skewed doses."""
     x, t = confounded(rng)
@@ -248,7 +265,9 @@ DESIGNS: dict[str, Callable[[Generator], Study]] = {
     "changing-doses": changing_doses,
     "threshold": threshold,
     "step": step,
+    "tiers": tiers,
     "case-control": case_control,
+    "heavy-few": heavy_few,
     # These were set aside: no choice in the estimator was made on them.
     "plateau": plateau,
     "dead-zone": dead_zone,

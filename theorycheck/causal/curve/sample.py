@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from theorycheck.causal.propensity.limits import Limits, Names
+from theorycheck.causal.propensity.weights import effective_rows
 from theorycheck.causal.treatments import Treatments
 from theorycheck.causal.units import MIN_UNITS, Units
 from theorycheck.core.arrays import BoolArray, FloatArray, as_vector, common_rows, same_index
@@ -65,6 +66,11 @@ class Sample:
             raise ValueError("t is the same in every row, so there is no curve to estimate")
         if self.units.take(seen).count < MIN_UNITS:
             raise ValueError(f"y must be known for at least {MIN_UNITS} units")
+        if (worth := effective_rows(self.weights[seen])) < MIN_UNITS:
+            raise ValueError(
+                f"weights is so uneven that the rows are worth only {worth:.1f} of equal weight, "
+                f"and {MIN_UNITS} are needed. Check its largest values."
+            )
         return replace(
             self,
             x=self.x if rows.all() else self.x[rows],

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from theorycheck.causal.curve.axis import DoseAxis
-from theorycheck.causal.curve.bends import Bends, averaged
+from theorycheck.causal.curve.bends import Bends, Shapes
 from theorycheck.causal.curve.family import IDENTITY, Family, Link
 from theorycheck.causal.curve.sample import Sample
 from theorycheck.causal.curve.smoothing import Problem, SmoothFit
@@ -14,6 +14,7 @@ from theorycheck.causal.curve.summary import Points, root_of
 from theorycheck.core.arrays import FloatArray
 
 _POOLED_FREEDOM = 3  # what the variance of all rows adds to that of the few that carry a point
+_MOST_STEPS, _STEP_CHANCE = 8, 0.4
 _RIDGE_ON_H, _RIDGE_ON_DOSE = 1.0, 0.01
 
 
@@ -64,18 +65,28 @@ class Surface:
         dispersion = fits[0].smooth.tuning.dispersion
         return min(fits, key=lambda fit: fit.smooth.implausibility(dispersion))
 
-    def bent(self) -> Self:
-        """Fitted again, around the mean of the kinks and steps that the data suggest."""
+    def bent(self, steps: int = _MOST_STEPS) -> Self:
+        """Fitted again, with each step that the data suggest and the mean of one more bend."""
         sample, axis, *_ = self.setting
         if not axis.knots.size:
             return self
         levels, to_rows, problem = len(axis.levels), axis.to(sample.t), self.smooth.problem
         bends = Bends.along(self.of_dose[levels:, levels + 1], levels)
-        parabola = self.h.of_rows.shape[1] + levels
-        rates = self._rates(self.means())
-        bend, disagreement = averaged(self.smooth, bends, parabola, to_rows, *rates)
-        smooth = SmoothFit.fit(problem._replace(offset=problem.offset + to_rows @ bend))
-        return replace(self, offsets=self.offsets + bend, smooth=smooth, disagreement=disagreement)
+        of_h, rates = self.h.of_rows.shape[1], self._rates(self.means())
+        shapes = Shapes.fit(self.smooth, bends, of_h + levels, to_rows, *rates)
+        if steps and shapes.step_chance > _STEP_CHANCE:
+            (step, doubt), at = shapes.likeliest_step(), len(problem.ridge)
+            design = np.insert(problem.design, at, to_rows @ step, axis=1)
+            ridge = np.append(problem.ridge, problem.ridge[-1])
+            stepped = replace(self, of_dose=np.insert(self.of_dose, at - of_h, step, axis=1))
+            problem = problem._replace(design=design, ridge=ridge)
+            return stepped._refitted(problem, doubt).bent(steps - 1)
+        bend, doubt = shapes.averaged()
+        problem = problem._replace(offset=problem.offset + to_rows @ bend)
+        return replace(self, offsets=self.offsets + bend)._refitted(problem, doubt)
+
+    def _refitted(self, problem: Problem, doubt: FloatArray) -> Self:
+        return replace(self, smooth=SmoothFit.fit(problem), disagreement=self.disagreement + doubt)
 
     def means(self) -> FloatArray:
         """μ as (rows, points)."""
@@ -145,8 +156,9 @@ class Surface:
             options = [(slopes + 0.01 * slopes.mean()) ** power for power in (0, 1, 2)]
             options = [each * np.mean((residuals**2 / each)[used]) + 1e-300 for each in options]
             variances = min(options, key=lambda each: np.log(each[used]).sum())
-        heavy, light = (
-            float(weights @ residuals**2 + 1e-300) / float(weights @ variances)
-            for weights in (used * self.setting.sample.weights**2, used)
-        )
-        return residuals, variances * heavy / light, light / heavy
+        squares, heaviness = residuals**2 + 1e-150 * used, used * self.setting.sample.weights**2
+        usual = squares.sum() / variances[used].sum()
+        # A few heavy rows may be quiet by chance, so one more is imagined, with a large residual.
+        large = heaviness.max() * (squares @ squares) / squares.sum()
+        gain = (usual * heaviness @ variances + large) / (heaviness @ squares + large)
+        return residuals, variances / gain, float(gain)

@@ -171,3 +171,35 @@ def test_keeping_every_case_makes_a_risk_surer_than_a_plain_sample_of_that_size(
     simple = tc.average_dose_response(x[plain], t[plain], y[plain], [0])
     assert_covers(sampled, 0.05)
     assert sampled.upper - sampled.lower < 0.7 * (simple.upper - simple.lower)
+
+
+def test_each_of_several_steps_is_found(rng):
+    x, t = confounded(rng)
+    y = 2.0 * (t > -0.5) + 2.0 * (t > 0.5) + x[:, 0] + rng.normal(size=1000)
+    curve = tc.average_dose_response(x, t, y, [-0.62, -0.38, 0.38, 0.62])
+    assert curve.estimate.values == pytest.approx([0, 2, 2, 4], abs=0.4)
+
+
+def test_the_band_holds_both_sides_of_a_step_between_two_knots(rng):
+    x, t = confounded(rng, 5000)
+    doses = np.linspace(0.15, 0.25, 20)
+    curve = tc.average_dose_response(x, t, (t > 0.2) + rng.normal(0, 0.2, 5000), doses)
+    assert ((curve.band_lower <= (doses > 0.2)) & (curve.band_upper >= (doses > 0.2))).all()
+
+
+def test_one_huge_cost_in_a_tail_is_not_taken_for_a_step(rng):
+    x, t = confounded(rng)
+    y = (rng.random(1000) < 0.4) * np.exp(rng.normal(size=1000))
+    y[np.argsort(t)[25]] = 300
+    curve = tc.average_dose_response(x, t, y, [-1, 0, 1])
+    assert ((curve.lower < 0.66) & (curve.upper > 0.66) & (curve.upper < 20)).all()
+
+
+def test_heavy_rows_without_an_event_do_not_narrow_the_limits(rng):
+    x, t = confounded(rng, 500)
+    is_heavy = np.arange(500) < 30
+    y = (rng.random(500) < 0.05) & ~is_heavy
+    curve = tc.average_dose_response(x, t, y, [0], weights=np.where(is_heavy, 30, 1))
+    assert curve.upper > 0.05
+    with pytest.raises(ValueError, match=r"weights is so uneven .* only 1\.1"):
+        tc.average_dose_response(x, t, y, [0], weights=[1e4, *[1] * 499])
