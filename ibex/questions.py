@@ -1,5 +1,6 @@
 """What can be asked of any fitted model: outcomes, effects, curves and the best treatment."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
@@ -55,8 +56,14 @@ class Questions:
         A treatment is a dose, or a mapping from the treatment's columns to values. Each value is
         one for all rows, or one per row.
         """
-        table, parse = self._table(X), self.coding_.treatments.parse
-        before, after = parse(t0, "t0", table), parse(t1, "t1", table)
+        table, coding = self._table(X), self.coding_.treatments
+        before, after = coding.parse(t0, "t0", table), coding.parse(t1, "t1", table)
+        if coding.tether and not (coding.in_range(before) & coding.in_range(after)).all():
+            warnings.warn(
+                "t0 or t1 lies beyond the doses that the model learnt from. Its curves level off "
+                "there, so a small effect is no finding. See `supported`.",
+                stacklevel=2,
+            )
         change = self._paired(table, after) - self._paired(table, before)
         return pd.Series(change, table.index, name="effect")
 

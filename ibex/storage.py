@@ -67,7 +67,7 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
     coding, method = old["coding"], old["method"]
     return old | {
         "method": method if "." in method else method.lower(),
-        "coding": coding | {"treatments": coding["treatments"] | {"rare": [], "tether": False}},
+        "coding": coding | {"treatments": coding["treatments"] | {"rare": []}},
         "outcome_range": [],
         "reading": {},
     }

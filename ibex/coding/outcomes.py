@@ -3,13 +3,14 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from theorycheck.core.arrays import FloatArray
 
 
-def tethered(values: FloatArray, low: float, high: float, slack: float) -> FloatArray:
+def tethered(values: FloatArray, low: ArrayLike, high: ArrayLike, slack: float) -> FloatArray:
     """Unchanged from `low` to `high`, and growing only logarithmically beyond."""
-    inside = values.clip(low, high)
+    inside = np.clip(values, np.asarray(low), np.asarray(high))
     return inside + slack * np.arcsinh((values - inside) / slack)
 
 

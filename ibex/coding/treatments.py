@@ -1,7 +1,7 @@
 """Treatments in the user's own units, as the numbers that a network sees."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +25,8 @@ class TreatmentCoding:
     Doses pass through asinh((dose − centre)/spread), which is nearly straight across the bulk and
     logarithmic in a long tail, and the training range then becomes [0, 1]. Each type has its own
     scale, since two drugs seldom share one. Without a type column there is one nameless type.
-    With `tether`, a dose counts only logarithmically beyond that range, so curves level off there.
+    Beyond the limits in `tether`, which hold every training dose, a coded dose counts only
+    logarithmically, so that curves level off.
 
     The types at the positions `rare` had too few rows to be learnt, or to be stored without
     showing those rows. They count as one, on the commonest type's scale, and so does any new type.
@@ -41,7 +42,7 @@ class TreatmentCoding:
     types: list[str]
     scales: list[list[list[float]]]  # (type, dose column): lowest, highest, centre, spread
     rare: list[int]
-    tether: bool
+    tether: list[list[float]] | None = None
 
     @classmethod
     def fit(
@@ -67,14 +68,14 @@ class TreatmentCoding:
         is_rare = counts < min(FEWEST_ROWS, counts.max())
         sources = np.where(is_rare, counts.argmax(), np.arange(len(types)))
         scales = [list(map(_scale, doses[positions == at].T)) for at in sources]
-        return cls(
-            dose_columns,
-            type_column,
-            types.tolist(),
-            scales,
-            np.flatnonzero(is_rare).tolist(),
-            tether,
+        coding = cls(
+            dose_columns, type_column, types.tolist(), scales, np.flatnonzero(is_rare).tolist()
         )
+        if not tether:
+            return coding
+        coded = coding.transform(coding.read(table))[:, : len(dose_columns)].round(9)
+        limits = np.floor(4 * coded.min(axis=0)), np.ceil(4 * coded.max(axis=0))  # shows no row
+        return replace(coding, tether=(np.array(limits) / 4).tolist())
 
     def to_json(self) -> dict[str, Any]:
         hidden = {at: f"(rare {count})" for count, at in enumerate(self.rare, 1)}
@@ -89,8 +90,8 @@ class TreatmentCoding:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        tags = "dose_columns", "type_column", "types", "scales", "rare", "tether"
-        return cls(*(stored[tag] for tag in tags))
+        tags = "dose_columns", "type_column", "types", "scales", "rare"
+        return replace(cls(*(stored[tag] for tag in tags)), tether=stored.get("tether"))
 
     @property
     def type_count(self) -> int:
@@ -161,7 +162,8 @@ class TreatmentCoding:
         low, high, centre, spread = np.moveaxis(np.array(self.scales)[treatments.codes], -1, 0)
         low, high, doses = np.arcsinh((np.array([low, high, treatments.doses]) - centre) / spread)
         doses = (doses - low) / np.where(high > low, high - low, np.inf)
-        doses = tethered(doses, 0, 1, _SLACK) if self.tether else doses
+        if self.tether:
+            doses = tethered(doses, self.tether[0], self.tether[1], _SLACK)
         codes = np.where(self._is_rare(treatments), min(self.rare, default=0), treatments.codes)
         return np.hstack([doses, codes[:, None] == np.arange(self.type_count)])
 

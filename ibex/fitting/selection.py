@@ -40,9 +40,7 @@ class Selection:
             if rival["held_out_rmse"] < best["held_out_rmse"]
             else ""
         )
-        verdict = (
-            " when it was dropped for falling behind" if rival.get("dropped_early") else verdict
-        )
+        verdict = " when it was dropped early" if rival.get("dropped_early") else verdict
         return (
             f"Chose {_spelt(self.chosen)} from {len(self.tried)} candidates, because of its "
             f"held-out RMSE of {best['held_out_rmse']:.4g}. The best of the others was "

@@ -10,7 +10,7 @@ from theorycheck.core.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED
 RATES = (0.01, 0.03)
 PAPER_WEIGHTS = {"cs_weight": 0.1, "bottleneck_weight": 0.001, "log_det_weight": 0.05}
 IBEX, BLEND, CONSTANT = "IBEX-paper", "Blend", "Constant"
-ENSEMBLES = ("IBEX-ensemble", "MLP-ensemble")
+ENSEMBLES = (BLEND, "IBEX-ensemble", "MLP-ensemble")
 _EACH_RATE = tuple({"learning_rate": rate} for rate in RATES)
 
 

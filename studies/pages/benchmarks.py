@@ -33,9 +33,10 @@ GLOSSARY = {
         "bottleneck and no CS penalty."
     ),
     "IBEX-ensemble": "The default IBEX: five networks, one a fold, chosen from four designs.",
+    BLEND: "IBEX-ensemble, a Gaussian process, a lasso and boosted trees, in a weighted mean.",
     "MLP-ensemble": (
         "Five perceptrons, one a fold, with two or four hidden layers and the better of two "
-        "learning rates. Their width is set so that they take about as long as IBEX-ensemble."
+        "learning rates. Their width is set so that a step takes about as long as one of IBEX's."
     ),
     **shared.CONSTANT_TERM,
 }
@@ -150,29 +151,36 @@ _TESTS = (
 
 
 def ensembles(cube: Dataset) -> Section:
-    if not set(ENSEMBLES) <= set(labels(cube, "method")):
+    *ours, mlp = ENSEMBLES
+    ours = [name for name in ours if name in labels(cube, "method")]
+    if not ours or mlp not in labels(cube, "method"):
         return Section("Ensembles")
-    (ibex, mlp), rows, findings = ENSEMBLES, [], []
-    words = {"worse": "significantly higher", "better": "significantly lower"}
+    words, rows, findings = (
+        {"worse": "significantly higher", "better": "significantly lower"},
+        [],
+        [],
+    )
     for _, title, runs in each_benchmark(cube):
-        pair, parts = only(runs, list(ENSEMBLES)), []
+        group, parts = only(runs, [*ours, mlp]), {name: list[str]() for name in ours}
         for metric in _HEADLINE:
-            tests = shared.paired_tests(pair[metric], mlp)
+            tests, means = shared.paired_tests(group[metric], mlp), group[metric].mean("seed")
             rows += shared.rows_of_tests(tests, "method", benchmark=title, metric=METRICS[metric])
-            ours, theirs = map(number, pair[metric].mean("seed"))
-            verdict = words.get(tests["verdict"][ibex], "no significant difference")
-            parts.append(f"{METRICS[metric]} {ours} against {theirs} ({verdict})")
-        seconds = [number(each, 2) for each in pair.cpu_seconds.median("seed")]
-        findings.append(
-            f"On {title}, the default IBEX ensemble beside the MLP ensemble has {listing(parts)}, "
-            f"for {seconds[0]} and {seconds[1]} CPU seconds."
-        )
+            for name in ours:
+                verdict = words.get(tests["verdict"][name], "no significant difference")
+                pair = f"{number(only(means, name))} against {number(only(means, mlp))}"
+                parts[name].append(f"{METRICS[metric]} {pair} ({verdict})")
+        seconds = group.cpu_seconds.median("seed").to_series()
+        findings += [
+            f"On {title}, {name} beside {mlp} has {listing(parts[name])}, for "
+            f"{number(seconds[name], 2)} and {number(seconds[mlp], 2)} CPU seconds."
+            for name in ours
+        ]
     return Section(
         "Ensembles",
         findings,
-        tables=[Table("ensemble_tests", f"Paired tests of {ibex} against {mlp}", rows)],
-        method="Each ensemble trains 20 networks and keeps 5. A network has as many steps as a "
-        "single one.",
+        tables=[Table("ensemble_tests", f"Paired tests against {mlp}", rows)],
+        method="Each ensemble starts 20 networks and keeps 5. A network has as many steps as a "
+        "single one, but IBEX stops those that fall behind.",
     )
 
 
@@ -206,8 +214,8 @@ def cost(cube: Dataset) -> Section:
     rates = _table(cube, lambda _, title, runs: {title: _tallies(runs.learning_rate)})
     timed = "Medians over seeds, on one thread. Every candidate's training is included."
     tallied = (
-        "Each rate with the number of seeds at which validation chose it; that of IBEX-ensemble is "
-        "fixed. A method that always takes the same end of its range might do better beyond it."
+        "Each rate with the number of seeds at which validation chose it; IBEX-ensemble and Blend "
+        "fix theirs. A method that always takes one end of its range might do better beyond it."
     )
     return Section(
         "Cost and tuning",
@@ -222,7 +230,7 @@ def cost(cube: Dataset) -> Section:
 
 
 def _singles(cube: Dataset) -> list[str]:
-    return [name for name in labels(cube, "method") if name not in (*ENSEMBLES, BLEND, CONSTANT)]
+    return [name for name in labels(cube, "method") if name not in (*ENSEMBLES, CONSTANT)]
 
 
 def _reference(cube: Dataset) -> str:

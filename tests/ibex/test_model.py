@@ -152,6 +152,20 @@ def test_beyond_the_doses_seen_a_curve_levels_off_but_is_not_clipped(quick):
     inside, edge, far = model.dose_response(table[abs(x - 0.5) < 0.2], [0.2, 1, 3]).mean("unit")
     assert edge - inside == approx(0.8, abs=0.2)
     assert 0 < far - edge < 0.3
+    with pytest.warns(UserWarning, match="beyond the doses"):
+        model.effect(table, 2, 3)
+
+
+def test_no_training_dose_is_levelled_off_and_none_is_stored(quick):
+    x, dose = np.random.default_rng(0).uniform(size=(2, 300))
+    table = pd.DataFrame({"x": x, "dose": [7.0, *dose[1:]]})
+    held, free = (
+        quick("dose", steps=5, tether=tether).fit(table, x + dose).coding_.treatments
+        for tether in (True, False)
+    )
+    coded = free.transform(free.read(table))
+    assert held.transform(held.read(table)) == approx(coded)
+    assert held.tether[1][0] > coded.max() > 1
 
 
 def test_gates_find_the_few_columns_that_matter(quick):

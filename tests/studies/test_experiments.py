@@ -65,7 +65,7 @@ def published(study, best, metrics=("root_mise", "root_pe"), dim="method"):
 
 
 def test_single_networks_share_their_steps_rates_and_validation_seed(problem):
-    for name in {*METHODS} - {*ENSEMBLES, "Blend", "GPS", "Constant"}:
+    for name in {*METHODS} - {*ENSEMBLES, "GPS", "Constant"}:
         models = trial.candidates(METHODS[name], problem, budget=2, random_state=7)
         shared = [(m.steps, m.learning_rate, m.folds, m.members, m.random_state) for m in models]
         assert shared == [(800, 0.01, 5, 1, 7), (800, 0.03, 5, 1, 7)], name
@@ -74,7 +74,7 @@ def test_single_networks_share_their_steps_rates_and_validation_seed(problem):
 
 
 def test_the_ensembles_train_equally_many_networks_and_ibex_keeps_its_defaults(problem):
-    (ibex,), mlps = (trial.candidates(METHODS[name], problem, 1, 0) for name in ENSEMBLES)
+    (ibex,), mlps = (trial.candidates(METHODS[name], problem, 1, 0) for name in ENSEMBLES[1:])
     assert len(mlps) == 1 + sum(len(values) - 1 for values in ibex._options().values())
     assert {(m.steps, m.folds, m.members) for m in [ibex, *mlps]} == {(400, 5, None)}
     default = type(ibex)(**problem.roles, steps=400, conditional_support=False, verbose=False)

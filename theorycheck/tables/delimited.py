@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -39,11 +39,11 @@ def read_plain(path: Path) -> tuple[pd.DataFrame, str | None] | None:
     with path.open("rb", buffering=_BLOCK_BYTES) as file:
         top = [file.readline()]
         top += islice(file, int(np.clip(_TOP_BYTES // len(top[0]), 10, LOOKAHEAD_ROWS)))
-        lines = len(top) + sum(1 for _ in file)
+        lengths = np.fromiter(map(len, chain(top, file)), int)
     try:
         first, decimal = read_delimited(b"".join(top), "utf-8")
         numbered = list(map(str, range(first.shape[1])))
-        size = min(max(_BLOCK_BYTES, _BLOCK_ROWS * max(map(len, top))), 2**28)
+        size = min(max(_BLOCK_BYTES, _BLOCK_ROWS * int(lengths.max())), 2**28)
         table = arrow_csv.read_csv(
             path,
             arrow_csv.ReadOptions(column_names=numbered, skip_rows=1, block_size=size),
@@ -57,7 +57,9 @@ def read_plain(path: Path) -> tuple[pd.DataFrame, str | None] | None:
         pd.Index(np.arange(len(cells)) + 2, name="row")
     )
     some = slice(None, None, 1 + len(numbered) // 100)
-    if len(cells) != lines - 1 or not first.iloc[:, some].equals(cells.iloc[:, some][: len(first)]):
+    if len(cells) != len(lengths) - 1 or not first.iloc[:, some].equals(
+        cells.iloc[:, some][: len(first)]
+    ):
         return None
     # A row with nothing beyond its first cell is blank, or may be a note.
     blank = cells.index
