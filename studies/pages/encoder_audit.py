@@ -219,7 +219,7 @@ def _runs(cube: Dataset) -> int:
 
 def _change(ratios: DataArray) -> str:
     margin = 2 * float(ratios.std(ddof=1) / ratios.count() ** 0.5)
-    return f"{float(ratios.mean()) - 1:+.0%} (± {margin:.0%})"
+    return f"{float(ratios.mean()) - 1:+z.0%} (± {margin:.0%})"
 
 
 def _r2_title(lightest: Dataset, heaviest: Dataset) -> str:
