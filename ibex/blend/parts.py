@@ -14,6 +14,7 @@ from ibex.fitting.sample import Sample
 from ibex.training import Sizes, held_out_error
 from theorycheck.core.arrays import FloatArray, IntArray
 from theorycheck.core.scaling import standardised
+from theorycheck.core.threads import one_thread
 
 Arrays = dict[str, np.ndarray]
 _ROWS_AT_ONCE = 512
@@ -86,6 +87,7 @@ class Part:
         members = [path.arrays_at(min(best, len(path.predictions) - 1)) for path in paths]
         return cls(method, members), out_of_fold(best)
 
+    @one_thread
     def paired(self, x: FloatArray, t: FloatArray) -> FloatArray:
         outcomes = np.empty((len(self.members), len(x)))
         for own, arrays in zip(outcomes, self.members, strict=True):
@@ -94,6 +96,7 @@ class Part:
                 own[rows] = np.sum(factors * self.method.basis(arrays, t[rows]), axis=1)
         return outcomes
 
+    @one_thread
     def crossed(self, x: FloatArray, t: FloatArray) -> FloatArray:
         total = np.zeros((len(x), len(t)))
         for arrays in self.members:
