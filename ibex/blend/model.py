@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
+from threadpoolctl import threadpool_limits
 
 from ibex.blend.lasso import LASSO
 from ibex.blend.parts import Part
@@ -18,7 +19,6 @@ from ibex.storage import Stored
 from ibex.training import held_out_error
 from theorycheck.core.arrays import FloatArray
 from theorycheck.core.progress import progress
-from theorycheck.core.threads import one_thread
 
 METHODS = (PROCESS, LASSO, TREES)
 _LEAST_SHARE = 0.02
@@ -72,7 +72,7 @@ class Blend(IBEX):
         total = len(METHODS) * len(sample.held_out)
         with (
             progress("Fitting the other parts", total, show=self._shows_progress()) as advance,
-            one_thread,
+            threadpool_limits(1),  # torch, BLAS and the trees each have a pool, and idle ones spin
         ):
             for method in METHODS:
                 part, prediction = Part.fit(method, sample, self.coding_.sizes, seeds[0], advance)

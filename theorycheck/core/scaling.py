@@ -1,8 +1,8 @@
 """Columns on a common scale."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from theorycheck.core.arrays import FloatArray
 
@@ -19,4 +19,5 @@ def spread_of(values: FloatArray) -> FloatArray:
 
 def normal_scores(values: FloatArray) -> FloatArray:
     """Each column's ranks, as quantiles of the standard normal law."""
-    return ndtri((rankdata(values, axis=0) - 0.5) / len(values))
+    ranks = pd.DataFrame(values).rank().to_numpy()  # scipy.stats takes half a second to import
+    return ndtri((ranks.reshape(np.shape(values)) - 0.5) / len(values))
