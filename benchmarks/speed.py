@@ -71,7 +71,7 @@ def equation_26() -> Iterator[Row]:
     yield faster(work, ours, theirs, "dense SciPy", 15)
     least = timed(floor, 5)[0]
     yield Row(
-        work, ours, f"{ours / least:.2f} × the floor ({least:.2f} s)", "1.5 ×", ours < 1.5 * least
+        work, ours, f"{ours / least:.2f} × the floor ({least:.2f} s)", "1.2 ×", ours < 1.2 * least
     )
     tracemalloc.start()
     estimate()

@@ -17,7 +17,11 @@ def spread_of(values: FloatArray) -> FloatArray:
     return np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), np.inf)
 
 
+def column_ranks(values: FloatArray) -> FloatArray:
+    """Each column's ranks from 1, with ties averaged. scipy.stats takes half a second to import."""
+    return pd.DataFrame(values).rank().to_numpy().reshape(np.shape(values))
+
+
 def normal_scores(values: FloatArray) -> FloatArray:
     """Each column's ranks, as quantiles of the standard normal law."""
-    ranks = pd.DataFrame(values).rank().to_numpy()  # scipy.stats takes half a second to import
-    return ndtri((ranks.reshape(np.shape(values)) - 0.5) / len(values))
+    return ndtri((column_ranks(values) - 0.5) / len(values))

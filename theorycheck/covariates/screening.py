@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import gammaln
-from scipy.stats import spearmanr, theilslopes
 
 from theorycheck.core.arrays import BoolArray, FloatArray
+from theorycheck.core.scaling import column_ranks
 from theorycheck.covariates.columns import as_table, understood
 from theorycheck.covariates.labels import distinct_labels
 from theorycheck.tables.codes import refuse_missing_codes
@@ -110,6 +110,8 @@ def _on_one_line(values: FloatArray, target: FloatArray) -> BoolArray:
     if min(map(len, gaps)) < _LEVELS:
         return np.zeros(len(values), dtype=bool)
     some = np.argsort(target)[:: 1 + len(target) // 200]
+    from scipy.stats import theilslopes
+
     slope = theilslopes(values[some], target[some]).slope
     misses = np.abs(values - slope * target - np.median(values - slope * target))
     kept = misses <= np.quantile(misses, 1 - _EDITED)
@@ -131,4 +133,5 @@ def _ranks_alike(values: FloatArray, target: FloatArray, columns: int) -> bool:
         return False
     ties = np.unique(target, return_counts=True)[1]
     log_orders = gammaln(len(target) + 1) - gammaln(ties + 1).sum()
-    return log_orders > np.log(columns / _CHANCE) and abs(spearmanr(values, target)[0]) > 0.98
+    agreement = np.corrcoef(column_ranks(values), column_ranks(target))[0, 1]
+    return log_orders > np.log(columns / _CHANCE) and abs(agreement) > 0.98

@@ -11,10 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import ndtr
-from scipy.stats import rankdata
 
 from theorycheck.core.arrays import FloatArray, IntArray
-from theorycheck.core.scaling import standardised
+from theorycheck.core.scaling import column_ranks, standardised
 
 _ROWS = 3000
 _RESIDUALS_FOR_PRODUCTS = 4
@@ -45,7 +44,7 @@ def find_leftover(
 ) -> Leftover:
     """Search independent rows. A `thorough` search also trains a network."""
     rows = rng.permutation(len(table))[:_ROWS]
-    ranks, residuals = standardised(rankdata(table[rows], axis=0)), standardised(residuals[rows])
+    ranks, residuals = standardised(column_ranks(table[rows])), standardised(residuals[rows])
     leads = [_along_a_column(ranks, residuals), _in_a_product(ranks, residuals)]
     if ranks.shape[1] in _COLUMNS_FOR_SIGNS:
         leads.append(_in_any_signs(ranks, residuals))

@@ -6,11 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.spatial import KDTree
-from scipy.stats import rankdata
 
 from theorycheck.causal.treatments import Treatments, find_heaps
 from theorycheck.core.arrays import FloatArray, IntArray
-from theorycheck.core.scaling import standardised
+from theorycheck.core.scaling import column_ranks, standardised
 
 _POWERS = ["{}", "the square of {}", "the cube of {}", "the fourth power of {}"]
 _PAIRED_COLUMNS = 20
@@ -20,7 +19,7 @@ _NEIGHBOURS = 5
 
 
 def _ranks(values: FloatArray) -> FloatArray:
-    return (2 * rankdata(values, axis=0) - 1) / len(values) - 1
+    return (2 * column_ranks(values) - 1) / len(values) - 1
 
 
 def treatment_contrasts(treatments: Treatments) -> FloatArray:
