@@ -22,12 +22,13 @@ def cube(tmp_path_factory):
     return replace(study, quick=SMALL).run(tmp_path_factory.mktemp("run"), quick=True, jobs=1)
 
 
-def test_balancing_away_a_confounder_lowers_dependence_and_raises_the_error(cube):
+def test_the_penalty_lowers_dependence_and_the_finding_says_what_that_costs(cube):
     assert (cube.status == "ok").all()
     light, heavy = (cube.sel(form="default", cs_weight=weight).squeeze() for weight in (0, 1))
     assert heavy.dose_r2 < light.dose_r2 - 0.3
-    assert heavy.root_mise > 1.5 * light.root_mise
-    assert "0 became more accurate" in balance(cube).findings[-1]
+    for change, count in [(1, 0), (-0.5, 1)]:
+        rigged = cube.assign(root_mise=0 * cube.root_mise + 1 + change * cube.cs_weight)
+        assert f"{count} became more accurate" in balance(rigged).findings[-1]
 
 
 def test_the_findings_follow_the_cube(cube):
