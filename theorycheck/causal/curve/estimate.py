@@ -57,10 +57,9 @@ def fit_curve(sample: Sample, model: Any, rng: np.random.Generator) -> CurveFit:
 
     setting = Setting(sample, axis, family, outcome.link)
     h = _confounding_factors([index.of(table) for index in indices], axis.features(t))
-    surface = Surface.fit(setting, weights, outcome.values @ coarse.onto(axis).T, h).bent()
+    surface = Surface.fit(setting, weights, outcome.values @ coarse.onto(axis).T, h)
     nothing = Factors(np.empty((len(t), 0)), np.empty((len(axis.points), 0)))
     crude = Surface.fit(setting, sample.weights * (weights > 0), np.zeros((len(t), 1)), nothing)
-    crude = crude.bent()
 
     z = family.scaled(sample.y[seen])
     with_outcome = partial_r2(np.hstack([table, of_dose])[seen], outcome.terms, z, inputs.sources)

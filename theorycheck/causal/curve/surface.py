@@ -48,7 +48,7 @@ class Surface:
 
     @classmethod
     def fit(cls, setting: Setting, weights: FloatArray, offsets: FloatArray, h: Factors) -> Self:
-        """With the spline on whichever scale of the dose is the likelier."""
+        """With the spline on whichever scale of the dose is the likelier, and its bends."""
         sample, axis, family, link = setting
         z, to_rows = np.nan_to_num(family.scaled(sample.y)), axis.to(sample.t)
         offsets = offsets + link.of(family.held(np.average(z, weights=weights, keepdims=True)))
@@ -63,9 +63,9 @@ class Surface:
             problem = Problem(design, ridge, offset, z, weights, link, sample.units)
             fits.append(cls(setting, offsets, h, of_dose, SmoothFit.fit(problem)))
         dispersion = fits[0].smooth.tuning.dispersion
-        return min(fits, key=lambda fit: fit.smooth.implausibility(dispersion))
+        return min(fits, key=lambda fit: fit.smooth.implausibility(dispersion))._bent()
 
-    def bent(self, steps: int = _MOST_STEPS) -> Self:
+    def _bent(self, steps: int = _MOST_STEPS) -> Self:
         """Fitted again, with each step that the data suggest and the mean of one more bend."""
         sample, axis, *_ = self.setting
         if not axis.knots.size:
@@ -80,7 +80,7 @@ class Surface:
             ridge = np.append(problem.ridge, problem.ridge[-1])
             stepped = replace(self, of_dose=np.insert(self.of_dose, at - of_h, step, axis=1))
             problem = problem._replace(design=design, ridge=ridge)
-            return stepped._refitted(problem, doubt).bent(steps - 1)
+            return stepped._refitted(problem, doubt)._bent(steps - 1)
         bend, doubt = shapes.averaged()
         problem = problem._replace(offset=problem.offset + to_rows @ bend)
         return replace(self, offsets=self.offsets + bend)._refitted(problem, doubt)
