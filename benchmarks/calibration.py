@@ -20,8 +20,8 @@ import theorycheck as tc
 from theorycheck.causal.propensity.balance import BalanceTest
 from theorycheck.causal.propensity.weights import Block
 from theorycheck.causal.treatments import Treatments
-from theorycheck.causal.units import Units
 from theorycheck.core.arrays import FloatArray
+from theorycheck.covariates.units import Units
 
 Assignment = Callable[[FloatArray, Generator], FloatArray]
 Outcomes = dict[str, float]

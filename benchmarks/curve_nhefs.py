@@ -24,7 +24,7 @@ from theorycheck.causal.curve.average import analyse
 from theorycheck.causal.curve.sample import Sample
 from theorycheck.causal.curve.sections import contrast_section, curve_section
 from theorycheck.causal.curve.tables import round_doses
-from theorycheck.causal.units import Units
+from theorycheck.covariates.units import Units
 from theorycheck.report import span
 from theorycheck.report.figures import Drawing
 

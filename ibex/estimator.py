@@ -26,10 +26,10 @@ from ibex.questions import Predictor, Questions
 from ibex.storage import Stored
 from ibex.training import Network, Rows, Schedule, Sizes, Trained, train
 from theorycheck.causal.support import Support
-from theorycheck.causal.units import Units
 from theorycheck.core.arrays import FloatArray, IntArray, as_count, common_rows, same_index
 from theorycheck.core.progress import progress
 from theorycheck.covariates import as_table, check_inputs
+from theorycheck.covariates.units import Units
 
 if TYPE_CHECKING:
     from ibex.audits import EnsembleAudit

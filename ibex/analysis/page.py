@@ -30,8 +30,8 @@ from theorycheck.auditing.record import IGNORABILITY
 from theorycheck.causal.curve.sections import design_findings, reading_table
 from theorycheck.causal.learners.ridge import wide_ridge
 from theorycheck.causal.support import MIN_ROWS, overlap
-from theorycheck.causal.units import inner_range
 from theorycheck.covariates import FEWEST_ROWS, CovariateCoding
+from theorycheck.covariates.units import inner_range
 from theorycheck.report import Chart, Page, Panel, Section, Table, colour, csv_text, listing, number
 from theorycheck.risk import Goal
 

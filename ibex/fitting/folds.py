@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from theorycheck.causal.units import Units
 from theorycheck.core.arrays import FloatArray, IntArray
+from theorycheck.covariates.units import Units
 
 NEW = -1
 # Wide enough to recognise a row that has been through single precision, as in a Stata file.

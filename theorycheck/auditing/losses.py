@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from theorycheck.causal.units import Units
 from theorycheck.core.arrays import FloatArray, IntArray, as_floats, as_vector, common_rows
+from theorycheck.covariates.units import Units
 
 MIN_ROWS = 20
 _CAP_QUANTILE = 0.99

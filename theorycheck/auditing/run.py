@@ -19,11 +19,11 @@ from theorycheck.auditing.standing import standings
 from theorycheck.bounds import BOUNDS, as_bounds
 from theorycheck.causal.support import Overlap, overlap_of
 from theorycheck.causal.treatments import Treatments
-from theorycheck.causal.units import Units
 from theorycheck.core.arrays import as_count, as_matrix, common_rows, same_index
 from theorycheck.core.progress import waiting
 from theorycheck.core.threads import one_thread
 from theorycheck.covariates import CovariateCoding, as_table, check_inputs
+from theorycheck.covariates.units import Units
 
 
 def audit(

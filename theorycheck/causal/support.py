@@ -21,7 +21,6 @@ from theorycheck.causal.propensity.weights import (
     tail_index,
 )
 from theorycheck.causal.treatments import Treatments, asked_codes, asked_doses
-from theorycheck.causal.units import Units
 from theorycheck.core.arrays import (
     BoolArray,
     FloatArray,
@@ -35,6 +34,7 @@ from theorycheck.core.progress import waiting
 from theorycheck.core.results import Check, Status
 from theorycheck.core.threads import one_thread
 from theorycheck.covariates import as_table, check_inputs
+from theorycheck.covariates.units import Units
 
 MIN_ROWS = 20
 MAX_UNSUPPORTED = 0.1

@@ -14,14 +14,14 @@ from scipy.special import betaincinv
 from theorycheck.causal.learners.inputs import Inputs
 from theorycheck.causal.propensity.model import Propensity
 from theorycheck.causal.treatments import Treatments
-from theorycheck.core.arrays import BoolArray, FloatArray, as_count
+from theorycheck.core.arrays import BoolArray, FloatArray, as_count, same_index
 from theorycheck.core.components import Components
 from theorycheck.core.confidence import CONFIDENCE, as_confidence
 from theorycheck.core.progress import waiting
 from theorycheck.core.results import Estimate
 from theorycheck.core.scaling import standardised
 from theorycheck.core.threads import one_thread
-from theorycheck.divergences.estimators.copies import without_copies
+from theorycheck.divergences.estimators.copies import independent_rows
 from theorycheck.divergences.estimators.scaling import paired_samples
 
 MIN_ROWS = 20
@@ -36,11 +36,13 @@ Classifier = Callable[[FloatArray, Treatments], BoolArray]
 
 @waiting("Bounding TV")
 @one_thread
-def tv_lower_bound(z: Any, t: Any, confidence: float = CONFIDENCE, seed: int = 0) -> Estimate:
+def tv_lower_bound(
+    z: Any, t: Any, confidence: float = CONFIDENCE, seed: int = 0, *, groups: Any = None
+) -> Estimate:
     """A number that TV between the law of (z, t) and independence exceeds, with this confidence.
 
-    It holds for any law of independent rows, and copies of a row count once. No sample can give
-    such a bound from above.
+    It holds for any law of independent units, which `groups` names where the rows do not plainly
+    repeat them. No sample can give such a bound from above.
 
     >>> z, noise = np.random.default_rng(0).normal(size=(2, 2000))
     >>> 0.25 < tv_lower_bound(z, 0.8 * z + 0.6 * noise).value < 0.386  # the truth
@@ -48,7 +50,8 @@ def tv_lower_bound(z: Any, t: Any, confidence: float = CONFIDENCE, seed: int = 0
     """
     confidence = as_confidence(confidence)
     rng = np.random.default_rng(as_count(seed, "seed", 0))
-    z, t, copies = without_copies(*paired_samples(z, t, MIN_ROWS))
+    same_index(z=z, t=t, groups=groups)
+    z, t, copies = independent_rows(*paired_samples(z, t, MIN_ROWS), groups)
     return Estimate(
         "tv_lower_bound",
         Witness.train(z, Treatments.read(t), rng).tv_lower_bound(confidence),

@@ -1,5 +1,6 @@
 """A predictor's true errors in a scenario, measured on fresh draws."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -44,8 +45,8 @@ def draw_errors(scenario: Scenario, predict: Outcomes, draws: int, rng: Generato
     """The squared errors of a model on fresh draws. Their `errors(loss_cap)` gives the means."""
     x, own = scenario.units(draws, rng)
     _, other = scenario.units(draws, rng)
-    noise = rng.normal(0, scenario.noise, draws)
-    squares = [(scenario.response(x, t) + noise - predict(x, t)) ** 2 for t in (own, other)]
+    streams = zip((own, other), (copy.deepcopy(rng), rng), strict=True)
+    squares = [(scenario.outcomes(x, t, same) - predict(x, t)) ** 2 for t, same in streams]
     return Draws(x, np.array([own, other]), np.array(squares))
 
 

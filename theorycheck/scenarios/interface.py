@@ -54,10 +54,14 @@ class Scenario(ABC):
     def cells(self) -> Cells:
         """The masses under p and q of sets on which w hardly varies."""
 
+    def outcomes(self, x: FloatArray, t: FloatArray, rng: Generator) -> FloatArray:
+        """A draw of y for each row. Override it for an outcome whose noise is not normal."""
+        return self.response(x, t) + rng.normal(0, self.noise, len(t))
+
     def sample(self, rows: int, rng: Generator) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Observed rows: x, t and y."""
         x, t = self.units(rows, rng)
-        return x, t, self.response(x, t) + rng.normal(0, self.noise, rows)
+        return x, t, self.outcomes(x, t, rng)
 
     def fit(self, x: FloatArray, t: FloatArray, y: FloatArray, rng: Generator) -> Outcomes:
         """The model that is studied if the user gives none. Returns `predict(x, t)`."""

@@ -3,7 +3,7 @@ import pytest
 
 from theorycheck.auditing.checks.cap import check_bounded_loss
 from theorycheck.auditing.losses import Losses
-from theorycheck.causal.units import Units
+from theorycheck.covariates.units import Units
 
 ROWS = Units.separate(100)
 

@@ -12,7 +12,6 @@ from theorycheck.causal.learners.inputs import Inputs
 from theorycheck.causal.propensity.edges import Edges
 from theorycheck.causal.propensity.weights import WEIGHT_CLIP
 from theorycheck.causal.treatments import Treatments, asked_codes, asked_doses
-from theorycheck.causal.units import Units
 from theorycheck.core.arrays import (
     BoolArray,
     FloatArray,
@@ -22,6 +21,7 @@ from theorycheck.core.arrays import (
 )
 from theorycheck.core.confidence import LEVEL
 from theorycheck.core.threads import one_thread
+from theorycheck.covariates.units import Units
 
 _FOLDS = 3
 # A propensity that the user knows is doubted only on overwhelming evidence.

@@ -15,12 +15,12 @@ from theorycheck.auditing.losses import MIN_ROWS, Losses, squared_errors
 from theorycheck.auditing.models import evaluate
 from theorycheck.causal.propensity.weights import WEIGHT_CLIP
 from theorycheck.causal.treatments import Treatments
-from theorycheck.causal.units import Units
 from theorycheck.core.arrays import FloatArray, IntArray, as_count, common_rows, same_index
 from theorycheck.core.confidence import CONFIDENCE, as_confidence
 from theorycheck.core.progress import waiting
 from theorycheck.core.threads import one_thread
 from theorycheck.covariates import check_inputs
+from theorycheck.covariates.units import Units
 
 
 @waiting("Certifying")

@@ -9,9 +9,9 @@ import pandas as pd
 from theorycheck.causal.propensity.limits import Limits, Names
 from theorycheck.causal.propensity.weights import effective_rows
 from theorycheck.causal.treatments import Treatments
-from theorycheck.causal.units import MIN_UNITS, Units
 from theorycheck.core.arrays import BoolArray, FloatArray, as_vector, common_rows, same_index
 from theorycheck.covariates import as_numbers, as_table, check_inputs, distinct_labels
+from theorycheck.covariates.units import MIN_UNITS, Units
 
 MIN_ROWS = 50
 MAX_SUBGROUPS = 20

@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from theorycheck.causal.curve.family import Link
-from theorycheck.causal.units import Units
 from theorycheck.core.arrays import FloatArray
+from theorycheck.covariates.units import Units
 
 _PENALTIES = np.logspace(0, -7, 141)  # times the information on the smoothest direction
 _PLAUSIBLE = 1.0  # in −2 log likelihood: one standard error

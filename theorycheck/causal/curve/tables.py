@@ -12,9 +12,9 @@ from theorycheck.causal.curve.questions import sensitivity
 from theorycheck.causal.curve.summary import CurveSummary
 from theorycheck.causal.propensity.balance import Balance
 from theorycheck.causal.treatments import find_heaps, is_discrete
-from theorycheck.causal.units import inner_range
 from theorycheck.core.arrays import FloatArray
 from theorycheck.covariates import FEWEST_ROWS
+from theorycheck.covariates.units import inner_range
 
 ALL_ROWS = "(all rows)"
 _POINTS = 41

@@ -9,10 +9,10 @@ from scipy.special import ndtri
 
 from theorycheck.causal.learners.codes import telling_codes
 from theorycheck.causal.learners.ridge import wide_ridge
-from theorycheck.causal.units import Units, inner_range
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
 from theorycheck.core.scaling import spread_of, standardised
 from theorycheck.covariates import MAX_CATEGORIES, CovariateCoding, as_table
+from theorycheck.covariates.units import Units, inner_range
 
 WIDE = 150
 _WIDE_WITH_LABELS = 700

@@ -20,9 +20,9 @@ from scipy.special import ndtr, stdtr
 from theorycheck.causal.propensity.shapes import Shapes, treatment_contrasts
 from theorycheck.causal.propensity.weights import WEIGHT_CLIP, Block
 from theorycheck.causal.treatments import Treatments
-from theorycheck.causal.units import Units
 from theorycheck.core.arrays import FloatArray, IntArray
 from theorycheck.core.confidence import LEVEL
+from theorycheck.covariates.units import Units
 
 _NEIGHBOURS_SHARE = 0.2  # of the level
 

@@ -13,9 +13,9 @@ from scipy.spatial import ConvexHull, QhullError
 from theorycheck.causal.learners.model import Regression
 from theorycheck.causal.propensity.model import Propensity
 from theorycheck.causal.treatments import Treatments
-from theorycheck.causal.units import inner_range
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
 from theorycheck.core.scaling import normal_scores, standardised
+from theorycheck.covariates.units import inner_range
 
 _MISSING_ROWS = 15  # a right propensity expects about one beyond each line through two outer rows
 _COST_OF_A_STRAY = 4

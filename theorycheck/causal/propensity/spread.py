@@ -8,8 +8,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtri
 
 from theorycheck.causal.learners.model import LOG_SCALE, Regression
-from theorycheck.causal.units import inner_range
 from theorycheck.core.arrays import BoolArray, FloatArray
+from theorycheck.covariates.units import inner_range
 
 USUAL_MASS = 0.99
 _RESOLUTION = 1e-3  # gives a width even to a dose that the covariates fix exactly

@@ -8,8 +8,8 @@ import numpy as np
 
 from theorycheck.causal.propensity.model import Propensity
 from theorycheck.causal.treatments import Treatments
-from theorycheck.causal.units import Splits, Units
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
+from theorycheck.covariates.units import Splits, Units
 
 WEIGHT_CLIP = 5.0
 _BLOCK_ROWS = 400

@@ -6,13 +6,26 @@ that its values would not recur by chance, and yet each that recurs keeps the sa
 where rounded data have far more equal rows than nearly equal ones.
 """
 
+from typing import Any
+
 import numpy as np
 
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
+from theorycheck.covariates.units import Units
 
 _FEWEST_VALUES = 20  # fewer are the levels of a category
 _CHANCE = 1e-4
 _HEAP = 10  # a row this many times as common as most is a heap, such as dose 0 with response 0
+
+
+def independent_rows(
+    z: FloatArray, t: FloatArray, groups: Any = None
+) -> tuple[FloatArray, FloatArray, str]:
+    """One row of each unit, as in an audit, and a sentence on that, which is "" if all are kept."""
+    units = Units.find(z, t, groups=groups)
+    if not units.repeats:
+        return without_copies(z, t)
+    return z[units.first_rows], t[units.first_rows], f" {units} The first row of each is used."
 
 
 def without_copies(z: FloatArray, t: FloatArray) -> tuple[FloatArray, FloatArray, str]:

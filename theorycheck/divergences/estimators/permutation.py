@@ -8,11 +8,11 @@ import numpy as np
 from numpy.random import Generator
 from scipy.linalg import block_diag
 
-from theorycheck.core.arrays import FloatArray, IntArray, as_count
+from theorycheck.core.arrays import FloatArray, IntArray, as_count, same_index
 from theorycheck.core.progress import waiting
 from theorycheck.core.results import PermutationTest
 from theorycheck.core.threads import one_thread
-from theorycheck.divergences.estimators.copies import without_copies
+from theorycheck.divergences.estimators.copies import independent_rows
 from theorycheck.divergences.estimators.scaling import (
     Bandwidth,
     in_bandwidths,
@@ -31,7 +31,7 @@ _TIE = 1e-4  # in standard deviations: above single precision's rounding
 
 @dataclass(frozen=True)
 class IndependenceTest(PermutationTest):
-    """The test, with the number of `rows` that it used: copies of other rows are left out."""
+    """The test, with the number of `rows` that it used: one of each unit."""
 
     rows: int
 
@@ -39,14 +39,21 @@ class IndependenceTest(PermutationTest):
 @waiting("Testing independence")
 @one_thread
 def independence_test(
-    z: Any, t: Any, permutations: int = 999, seed: int = 0, *, bandwidth: Bandwidth | None = None
+    z: Any,
+    t: Any,
+    permutations: int = 999,
+    seed: int = 0,
+    *,
+    bandwidth: Bandwidth | None = None,
+    groups: Any = None,
 ) -> IndependenceTest:
     """Test whether z and t are independent. The level is exact for any law of independent rows.
 
     Returns the p-value, and as `statistic` the largest standardised HSIC (Gretton and others, 2005)
     over every pair of a view of z and a view of t: linear, squared, radial, and kernels from broad
     to fine. With a `bandwidth`, as `cs_dependence` takes it, that one kernel is the only view.
-    Time and memory are linear in the rows. Rows that are copies of others count once.
+    Time and memory are linear in the rows. Only the first row of a unit is used: `groups` names
+    the units, where the rows do not plainly repeat them.
 
     >>> z = np.linspace(-1, 1, 60)
     >>> independence_test(z, z**2).p_value
@@ -54,7 +61,8 @@ def independence_test(
     """
     permutations = as_count(permutations, "permutations")
     rng = np.random.default_rng(as_count(seed, "seed", 0))
-    z, t, _ = without_copies(*paired_samples(z, t))
+    same_index(z=z, t=t, groups=groups)
+    z, t, _ = independent_rows(*paired_samples(z, t), groups)
     if bandwidth is not None:
         z, t = in_bandwidths(z, t, bandwidth)
     if is_constant(z) or is_constant(t):

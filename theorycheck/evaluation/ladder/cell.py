@@ -13,8 +13,8 @@ from theorycheck.auditing.certificate.run import Weighing
 from theorycheck.auditing.losses import Losses
 from theorycheck.bounds import Bound, Cells, LossLaw, hardest_losses, refuted
 from theorycheck.causal.treatments import Treatments
-from theorycheck.causal.units import Units
 from theorycheck.core.arrays import FloatArray, as_vector, common_rows
+from theorycheck.covariates.units import Units
 from theorycheck.divergences.estimators.kernel import cs_dependence, kl_dependence
 from theorycheck.divergences.gaussian import EIGENVALUE_THRESHOLD
 from theorycheck.scenarios import Draws, Scenario, draw_errors, true_mise

@@ -5,7 +5,7 @@ import theorycheck as tc
 from theorycheck.causal.propensity.balance import BalanceTest
 from theorycheck.causal.propensity.weights import Block, Weighting, effective_rows, tail_index
 from theorycheck.causal.treatments import Treatments
-from theorycheck.causal.units import Units
+from theorycheck.covariates.units import Units
 
 
 def weighted(x, t, mean, spread):

@@ -60,3 +60,17 @@ def test_the_test_holds_its_level_on_bootstrap_samples():
 def test_ties_in_coarse_data_are_kept(make):
     z, t = (np.c_[part] * 1.0 for part in make(*np.random.default_rng(3).normal(size=(2, 1000))))
     assert len(without_copies(z, t)[0]) == 1000
+
+
+@pytest.mark.parametrize(("columns", "named"), [(1, False), (3, False), (2, True)])
+def test_visits_are_no_dependence(columns, named):
+    rng, patient, rejections = np.random.default_rng(4), np.arange(500) // 5, 0
+    groups = patient if named else None
+    for _ in range(20):
+        z = rng.normal(size=(100, columns))[patient] + named * rng.normal(0, 0.05, (500, columns))
+        t = rng.normal(size=100)[patient] + rng.normal(0, 0.1, 500)
+        rejections += tc.independence_test(z, t, 99, groups=groups).p_value <= 0.05
+    assert rejections <= binom.isf(0.001, 20, 0.05)
+    assert tc.mutual_information(z, t, groups=groups).value < 0.05
+    assert tc.tv_lower_bound(z, t, groups=groups).value == 0
+    assert tc.independence_test(z, t + 2 * z[:, 0], groups=groups).p_value < 0.01

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.core.arrays import as_count
+from theorycheck.core.arrays import as_count, same_index
 from theorycheck.core.progress import waiting
 from theorycheck.core.results import Estimate
 from theorycheck.core.threads import one_thread
-from theorycheck.divergences.estimators.copies import without_copies
+from theorycheck.divergences.estimators.copies import independent_rows
 from theorycheck.divergences.estimators.information.sample import FEWEST_ROWS_TO_LEARN, Sample
 from theorycheck.divergences.estimators.information.views import VIEWS, Reading
 from theorycheck.divergences.estimators.scaling import is_constant, paired_samples
@@ -32,7 +32,7 @@ class Information(Estimate):
 @waiting("Estimating mutual information")
 @one_thread
 def mutual_information(
-    z: Any, t: Any, method: str = "auto", seed: int = 0, *, neighbours: int = 3
+    z: Any, t: Any, method: str = "auto", seed: int = 0, *, neighbours: int = 3, groups: Any = None
 ) -> Information:
     """Estimate I(z; t) in nats, which is KL between the joint law and independence.
 
@@ -45,8 +45,8 @@ def mutual_information(
     - "projection": nearest neighbours on a few directions, sums or columns, chosen on other rows;
     - "mixture": a Gaussian mixture of such summaries, fitted on other rows.
 
-    Each is also a `method` by itself. Rows that are copies of others count once, and ties are
-    broken at random from `seed`.
+    Each is also a `method` by itself. Ties are broken at random from `seed`. Only the first row of
+    a unit is used: `groups` names the units, where the rows do not plainly repeat them.
 
     >>> z, noise = np.random.default_rng(0).normal(size=(2, 4000))
     >>> round(mutual_information(z, 0.8 * z + 0.6 * noise).value, 1)  # the truth is 0.51
@@ -56,7 +56,8 @@ def mutual_information(
         raise ValueError(f"method must be one of auto, {', '.join(VIEWS)}, not {method!r}")
     neighbours = as_count(neighbours, "neighbours")
     rng = np.random.default_rng(as_count(seed, "seed", 0))
-    z, t, copies = without_copies(*paired_samples(z, t, max(4, neighbours + 1)))
+    same_index(z=z, t=t, groups=groups)
+    z, t, copies = independent_rows(*paired_samples(z, t, max(4, neighbours + 1)), groups)
     if is_constant(z) or is_constant(t):
         note = "z or t is constant, so there is no dependence."
         return Information("mutual_information", 0.0, note, view="none")

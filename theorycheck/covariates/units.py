@@ -10,7 +10,8 @@ from scipy import sparse
 
 from theorycheck.core.arrays import FloatArray, IntArray, common_rows, same_index
 from theorycheck.core.scaling import normal_scores, standardised
-from theorycheck.covariates import FEWEST_ROWS, as_labels, as_table
+from theorycheck.covariates.columns import as_table
+from theorycheck.covariates.labels import FEWEST_ROWS, as_labels
 
 FOLDS = 5
 MIN_UNITS = 10
@@ -27,7 +28,7 @@ class Units:
 
     >>> x, t = np.random.default_rng(0).normal(size=(2, 40)).repeat(3, axis=1)
     >>> print(Units.find(x, t))
-    The 120 rows are counted as 40 units, because rows repeat their covariates and dose.
+    The 120 rows are counted as 40 units, because rows repeat their exact dose.
     """
 
     labels: IntArray
@@ -42,8 +43,8 @@ class Units:
         """The units that `groups` names, or else those that the rows plainly repeat.
 
         Rows plainly repeat a unit when they agree far more than chance allows: in every column,
-        in every covariate, or in a dose that some of the covariates go with one to one, that runs
-        on from row to row, or that is no round number.
+        in every covariate, in some covariates and the dose, in a dose that runs on from row to row,
+        or in a value that is no round number.
         """
         if isinstance(groups, cls):
             common_rows(0, x=x, groups=groups)
@@ -63,7 +64,8 @@ class Units:
         options = [
             cls(_with_own_dose(columns, dose), "rows repeat their covariates and dose"),
             cls(_in_runs(columns, _codes(t)[:, 0], dose), "consecutive rows repeat their dose"),
-            cls(_with_odd_dose(t.iloc[:, 0], dose), "rows repeat their exact dose"),
+            cls(_with_odd_value(t.iloc[:, 0], dose, columns), "rows repeat their exact dose"),
+            cls(_with_odd_value(x.iloc[:, 0], whole), "rows repeat their covariates"),
             cls(_beyond_chance(copies, np.hstack([columns, others])), "some rows are copies"),
             cls(_same_covariates(whole, columns), "rows repeat their covariates"),
         ]
@@ -176,10 +178,34 @@ def _twins(codes: IntArray) -> IntArray:
 
 
 def _steady(columns: IntArray, rows: IntArray, others: IntArray) -> IntArray:
-    """One code for the columns in which these pairs of rows agree far more often than any do."""
+    """The columns in which these pairs of rows agree far more often than any two rows do."""
     agreement = (columns[rows] == columns[others]).mean(axis=0)
     chance = np.array([_twins(column).mean() / len(column) for column in columns.T])
-    return _joint(columns[:, agreement - chance > 0.4 * (1 - chance)])
+    return columns[:, agreement - chance > 0.4 * (1 - chance)]
+
+
+def _steady_within(columns: IntArray, cells: IntArray) -> IntArray:
+    order = np.argsort(cells, kind="stable")
+    tied = np.diff(cells[order]) == 0
+    return _steady(columns, order[1:][tied], order[:-1][tied])
+
+
+def _chance_twins(columns: IntArray) -> FloatArray:
+    """How many other rows would equal each row in all these columns, if rows were independent.
+
+    A column that follows an earlier one smoothly, as a square does, is no further evidence.
+    """
+    rows, own = len(columns), np.ones(columns.shape[1], dtype=bool)
+    scores = standardised(normal_scores(columns.astype(float)))
+    own &= ~np.triu(np.abs(scores.T @ scores) > 0.9 * rows, 1).any(axis=0)
+    for at, column in enumerate(columns.T):
+        _, first, places = np.unique(column, return_index=True, return_inverse=True)
+        if own[at] and len(first) >= MIN_UNITS:
+            along = standardised(columns[first].astype(float))
+            is_smooth = np.mean(np.diff(along, axis=0) ** 2, axis=0) < 0.5
+            follows = is_smooth & (columns == columns[first][places]).all(axis=0)
+            own &= ~follows | (np.arange(len(own)) == at)
+    return rows * np.prod([_twins(column) / rows for column in columns.T[own]], axis=0)
 
 
 def _in_runs(columns: IntArray, ranks: IntArray, dose: IntArray) -> IntArray:
@@ -190,35 +216,45 @@ def _in_runs(columns: IntArray, ranks: IntArray, dose: IntArray) -> IntArray:
     needed = max(0.4 * (1 - chance), 4 * (chance * (1 - chance) / rows) ** 0.5)
     if dose.max() < 2 or not is_unsorted or len(tied) / rows - chance <= needed:
         return np.arange(rows)
-    changes = (np.diff(dose) != 0) | (np.diff(_steady(columns, tied, tied + 1)) != 0)
+    changes = (np.diff(dose) != 0) | (np.diff(_joint(_steady(columns, tied, tied + 1))) != 0)
     return np.append(0, np.cumsum(changes))
 
 
-def _with_odd_dose(values: pd.Series, dose: IntArray) -> IntArray:
-    """Units with one dose, if nearly all doses recur, at gaps that rounding would not leave."""
-    if (
-        values.dtype.kind == "f"
-        and dose.max() ** 2 > 4 * len(dose)
-        and (_twins(dose) > 0).mean() > 0.9
-    ):
-        gaps = np.log(np.diff(np.unique(values)))
-        if len(gaps) > 1 and np.median(np.abs(np.diff(gaps))) > 0.75:
-            return dose
-    return np.arange(len(dose))
+def _with_odd_value(values: pd.Series, cells: IntArray, others: IntArray | None = None) -> IntArray:
+    """Cells as units, if nearly all of them recur, at gaps that rounding would not leave.
+
+    A value that is computed from a rounded column among the `others` recurs too, but the more
+    often the commoner that column's value is.
+    """
+    rows, twins = len(cells), _twins(cells)
+    if values.dtype.kind != "f" or cells.max() ** 2 <= 4 * rows or (twins > 0).mean() <= 0.9:
+        return np.arange(rows)
+    gaps = np.log(np.diff(np.unique(values.dropna())))
+    is_odd = len(gaps) > 1 and np.median(np.abs(np.diff(gaps))) > 0.75
+    if is_odd and others is not None:
+        alike = _twins(_joint(_steady_within(others, cells))) - twins
+        sizes = standardised(np.column_stack([twins, alike]).astype(float))
+        is_odd = alike.min() > rows / 2 or sizes.prod(axis=1).mean() < 0.3
+    return cells if is_odd else np.arange(rows)
 
 
 def _with_own_dose(columns: IntArray, dose: IntArray) -> IntArray:
-    """Units that keep one dose and some covariates, while others may change from visit to visit."""
-    rows, order = len(dose), np.argsort(dose, kind="stable")
-    tied = np.diff(dose[order]) == 0
-    if tied.sum() < rows / 10:
+    """Units that keep one dose and some covariates, while others may change from visit to visit.
+
+    Those covariates must recur beyond chance, or the dose may just be computed from them.
+    """
+    rows = len(dose)
+    if dose.max() > 0.9 * rows:
         return np.arange(rows)
-    steady = _steady(columns, order[1:][tied], order[:-1][tied])
+    kept = _steady_within(columns, dose)
+    steady = _joint(kept)
     both = _joint(np.column_stack([steady, dose]))
     of_steady, of_dose, of_both = (_twins(codes).sum() for codes in (steady, dose, both))
     expected = of_steady / rows * of_dose / (rows - 1)
     needed = max(0.9 * (min(of_steady, of_dose) - expected), 8 * expected**0.5, rows / 10)
-    return both if of_both - expected > needed else np.arange(rows)
+    if of_both - expected <= needed or of_steady < 2 * _chance_twins(kept).sum():
+        return np.arange(rows)
+    return both
 
 
 def _beyond_chance(cells: IntArray, columns: IntArray, alone: bool = True) -> IntArray:
@@ -226,10 +262,7 @@ def _beyond_chance(cells: IntArray, columns: IntArray, alone: bool = True) -> In
     rows, twins = len(cells), _twins(cells)
     if not twins.any():
         return cells
-    # A column that follows an earlier one, as its square or logarithm does, is no more evidence.
-    scores = standardised(normal_scores(columns.astype(float)))
-    follows = np.triu(np.abs(scores.T @ scores) > 0.9 * rows, 1).any(axis=0)
-    expected = rows * np.prod([_twins(column) / rows for column in columns.T[~follows]], axis=0)
+    expected = _chance_twins(columns)
     is_unit = twins > _TIMES_CHANCE * expected
     if is_unit.mean() > 0.5:
         return cells

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from theorycheck.causal.units import Units
+from theorycheck.covariates.units import Units
 
 PATIENT = np.arange(600) // 4
 
@@ -83,3 +83,17 @@ def test_a_table_sorted_by_a_rounded_dose_has_no_units(rng, decimals):
     x, t = rng.normal(size=(2000, 2)), rng.normal(size=2000).round(decimals)
     for order in (np.argsort(t), np.lexsort([t, rng.integers(10, size=2000)])):
         assert not Units.find(x, t[order]).repeats
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_columns_that_are_computed_from_rounded_ones_make_no_units(seed):
+    rng = np.random.default_rng(seed)
+    age, kg, cm = rng.normal([55, 75, 170], [12, 14, 9], (2000, 3)).round().T
+    people = pd.DataFrame({"age": age, "kg": kg, "cm": cm, "lab": rng.normal(size=2000)})
+    by_weight = rng.choice([0.15, 0.35, 0.5], 2000) * kg
+    for dose in (by_weight, by_weight.round(1), np.sqrt(kg * cm / 3600)):
+        assert not Units.find(people, dose).repeats
+    for centre in (55, age.mean()):
+        squared = pd.DataFrame({"age": age, "square": (age - centre) ** 2, "sex": kg % 2})
+        for dose in (rng.normal(size=2000), rng.integers(4, size=2000)):
+            assert not Units.find(squared, dose).repeats
