@@ -62,7 +62,6 @@ def test_folds_hold_out_every_row_once_and_keep_units_whole(rng):
 def test_bad_groups_are_named(rng):
     x = rng.normal(size=50)
     for groups, message in [
-        ([None, *range(49)], "groups is missing at position 0"),
         (np.arange(50) % 3, "at least 10 units"),
         (np.arange(49), "same number of rows"),
     ]:
@@ -97,3 +96,8 @@ def test_columns_that_are_computed_from_rounded_ones_make_no_units(seed):
         squared = pd.DataFrame({"age": age, "square": (age - centre) ** 2, "sex": kg % 2})
         for dose in (rng.normal(size=2000), rng.integers(4, size=2000)):
             assert not Units.find(squared, dose).repeats
+
+
+def test_a_row_without_a_label_is_a_unit_of_its_own(rng):
+    x, t = rng.normal(size=(2, 44))
+    assert Units.find(x, t, groups=[None, np.nan, "", " ", *np.arange(40) // 4]).count == 14

@@ -84,9 +84,9 @@ class Units:
             raise ValueError(f"groups must be one column of labels, not {table.shape[1]}")
         common_rows(0, x=x, groups=table)
         labels = as_labels(table.iloc[:, 0])
-        if (labels == "").any():
-            raise ValueError(f"groups is missing at position {np.argmax(labels == '')}")
-        units = cls(pd.factorize(labels)[0], "groups names them")
+        # A row without a label is a unit of its own.
+        named = np.where(labels == "", -1 - np.arange(len(labels)), pd.factorize(labels)[0])
+        units = cls(pd.factorize(named)[0], "groups names them")
         if units.count < MIN_UNITS:
             raise ValueError(
                 f"groups must name at least {MIN_UNITS} units, not {units.count}. To adjust for "

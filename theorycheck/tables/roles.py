@@ -12,7 +12,7 @@ from theorycheck.tables.values import as_numbers
 
 _SEVERAL = {"treatment", "covariates", "representation", "lowest_dose", "highest_dose"}
 _LABELS = {"treatment_type", "groups", "by"}
-_WITHOUT_GAPS = {"representation", "prediction", "groups", "weights"}
+_WITHOUT_GAPS = {"representation", "prediction", "weights"}
 # These may be covariates too: z repeats x for the identity encoder, and a site is also a group.
 _BESIDE_COVARIATES = {"representation", "groups", "weights", "by", "lowest_dose", "highest_dose"}
 

@@ -298,8 +298,9 @@ def test_roles_are_read_in_the_rows_that_have_what_is_required(saved):
     data = read_roles(file, treatment="t", outcome="y", covariates=["site", "z"], groups="site")
     assert data["covariates"].values.tolist() == [[1, 5], [3, 6]]
     assert (data["groups"].tolist(), data["weights"], data.count.dropped) == (["01", "03"], None, 2)
+    assert read_roles(file, treatment="t", groups="site")["groups"].count() == 2
     with pytest.raises(ValueError, match="'site' has no value in row 5"):
-        read_roles(file, treatment="t", groups="site")
+        read_roles(file, treatment="t", weights="site")
     with pytest.raises(ValueError, match="both as outcome and as groups"):
         read_roles(file, outcome="y", groups="y")
 
