@@ -132,8 +132,9 @@ def audit_members(
     """Audit member i on the rows `unseen[i]`. `predict` gives the whole model's members."""
     if (fewest := min(map(len, unseen))) < MIN_ROWS:
         raise ValueError(
-            f"an audit needs {MIN_ROWS} rows that a member was not trained on, and the table has "
-            f"only {fewest}. Audit the model on new rows."
+            f"an audit needs {MIN_ROWS} rows that a member cannot have been trained on, and the "
+            f"table has only {fewest}. Audit the model on new rows, and say that they are new with "
+            "new_units=True, or --new-units."
         )
     treatments, names = coding.treatments.read(table), coding.covariates.feature_names
 

@@ -114,11 +114,7 @@ def fit(
         verbose=True,
     )
     fitted.fit(data.table, data.y, data.groups, data.weights).set_params(verbose=None)
-    fitted.reading_ = {
-        "missing_codes": reading.missing_codes or [],
-        "real_values": reading.real_values or [],
-        "groups": groups,
-    }
+    fitted.reading_ |= {"missing_codes": reading.missing_codes or [], "groups": groups}
     with waiting("Drawing the model's page"), outputs.writing() as folder:
         fitted.save(folder)
         findings = write_analysis(fitted, everyone, goal, seed, table.name, folder)
@@ -188,6 +184,7 @@ def audit(
     *,
     outcome: str | None = None,
     groups: str | None = None,
+    new_units: bool = False,
     loss_cap: float | None = None,
     reading: Reading = AS_IT_IS,
     seed: int = 0,
@@ -207,6 +204,8 @@ def audit(
         The outcome column, if its name is not the one that the model was fitted with.
     groups
         The column that names each row's unit, if it is not the one that the model was fitted with.
+    new_units
+        No unit in the table was trained on, so every member can be audited on every row.
     loss_cap
         A known limit on the squared error.
     seed
@@ -227,7 +226,7 @@ def audit(
     fitted = load(model)
     data = read_for_audit(as_in_training(reading, fitted).open(table), fitted, outcome, groups)
     print(data.count, file=sys.stderr)
-    result = fitted.audit(data.table, data.y, loss_cap, seed, data.groups)
+    result = fitted.audit(data.table, data.y, loss_cap, seed, data.groups, new_units=new_units)
     print(json_format.dumps(result.to_json(), indent=2) if json else result)
     if out is not None:
         print(f"Wrote {result.save(out, overwrite=overwrite)}", file=sys.stderr)

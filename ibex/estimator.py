@@ -14,10 +14,12 @@ from rich.console import Console
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ibex.coding import TableCoding
+from ibex.coding import Columns, TableCoding
+from ibex.coding.codes import accepted_codes, screened
 from ibex.coding.outcomes import OutcomeRange
+from ibex.coding.treatments import treatment_table
 from ibex.fitting.ensemble import Ensemble
-from ibex.fitting.folds import Folds, fingerprint
+from ibex.fitting.folds import NEW, Coded, Fingerprints, Folds
 from ibex.fitting.sample import Sample, as_outcome, as_weights, outcome_name
 from ibex.fitting.selection import Ceilings, Options, Selection, select, trial_count
 from ibex.fitting.settings import Training, as_device, as_seeds
@@ -95,37 +97,39 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
         self.outcome_name_ = outcome_name(y, table)
         treatment, tether = -1 if self.treatment is None else self.treatment, bool(self.tether)
         self.outcome_range_ = OutcomeRange.fit(outcome, tether)
-        coding = TableCoding.fit(table, treatment, self.treatment_type, outcome, tether)
-        self.coding_ = coding
-        x, received = coding.covariates_of(table), coding.treatments.read(table)
-        t = coding.treatments.to_table(received).set_axis(table.index)
-        doses, labels = t[received.names], coding.treatments.labels(received)
+        columns = Columns.find(table, treatment, self.treatment_type)
+        x, t = table[columns.covariates], treatment_table(table, columns.doses, columns.type)
+        doses, labels = t[columns.doses], None if columns.type is None else t[columns.type]
         check_inputs(x, doses, pd.Series(outcome, name=self.outcome_name_))
-        units = Units.find(x, t, outcome, None if groups is None else np.asarray(groups))
+        groups = None if groups is None else np.asarray(groups)
+        units = Units.find(x, t, outcome, groups)
+        self.coding_ = TableCoding.fit(table, columns, outcome, units.labels, tether)
         limits = {"lowest_dose": self.lowest_dose, "highest_dose": self.highest_dose}
         if not self.conditional_support and any(name is not None for name in limits.values()):
             raise ValueError("lowest_dose and highest_dose need conditional_support=True")
-        self.support_, self.reading_ = None, dict[str, Any]()
+        self.reading_: dict[str, Any] = {"real_values": accepted_codes(table, self.coding_)}
+        self.support_ = None
         if self.conditional_support:
             self.support_ = Support.fit(x, doses, labels, units, **limits)
 
         mean, scale = float(outcome.mean()), float(outcome.std()) or 1.0
-        coded = self._coded(table, (outcome - mean) / scale)
+        coded = self._coded(table, (outcome - mean) / scale, groups)
         fold_seed, *seeds = as_seeds(self.random_state, 3)
-        sample = Sample(*coded, mean, scale, weights, self._deal(coded, units, fold_seed))
+        held_out = self._deal(coded, units, fold_seed)
+        sample = Sample(coded.x, coded.t, coded.y, mean, scale, weights, units.labels, held_out)
         self.predictor_ = self._fit_predictor(sample, seeds)
         return self
 
-    def _deal(self, coded: tuple[FloatArray, ...], units: Units, seed: int) -> list[IntArray]:
+    def _deal(self, coded: Coded, units: Units, seed: int) -> list[IntArray]:
         folds = as_count(self.folds, "folds")
         members = folds if self.members is None else as_count(self.members, "members")
         if members > folds:
             raise ValueError(f"members={members} cannot exceed folds={folds}")
         if folds == 1 and trial_count(self._options()) > 1:
             raise ValueError("folds=1 holds out no rows, so no setting can be 'auto' or a list")
-        inputs, fingerprints = fingerprint(*coded[:-1]), fingerprint(*coded)
-        self.folds_ = Folds.deal(inputs, fingerprints, units, folds, np.random.default_rng(seed))
-        return [self.folds_.unseen_by(member, fingerprints) for member in range(members)]
+        self.folds_: Folds | Fingerprints
+        self.folds_, labels = Folds.deal(coded, units, folds, seed)
+        return [np.flatnonzero(labels == member) for member in range(members)]
 
     def _fit_predictor(self, sample: Sample, seeds: list[int]) -> Predictor:
         self._fit_ensemble(sample, seeds)
@@ -171,26 +175,39 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
             raise ValueError(f"member must be below {self.ensemble_.members}, not {member}")
         return np.vstack([self.ensemble_.encode(x)[member].copy() for _, x in self._blocks(table)])
 
-    def unseen_rows(self, X: Any, y: Any) -> list[IntArray]:
-        """For each member, the positions of the rows that it was not trained on."""
-        same_index(X=X, y=y)
+    def unseen_rows(self, X: Any, y: Any, groups: Any = None) -> list[IntArray]:
+        """For each member, the positions of the rows that it cannot have been trained on.
+
+        They are those of its fold. Every row has a fold, so this does not tell who was trained on.
+        """
+        same_index(X=X, y=y, groups=groups)
         table, ensemble = self._table(X), self.ensemble_
         standardised = (as_outcome(y, table) - ensemble.outcome_mean) / ensemble.outcome_scale
-        fingerprints = fingerprint(*self._coded(table, standardised))
-        return [self.folds_.unseen_by(member, fingerprints) for member in range(ensemble.members)]
+        folds = self.folds_.of(self._coded(table, standardised, groups))
+        return [np.flatnonzero(np.isin(folds, [at, NEW])) for at in range(ensemble.members)]
 
     def audit(
-        self, X: Any, y: Any, loss_cap: float | None = None, seed: int = 0, groups: Any = None
+        self,
+        X: Any,
+        y: Any,
+        loss_cap: float | None = None,
+        seed: int = 0,
+        groups: Any = None,
+        *,
+        new_units: bool = False,
     ) -> "EnsembleAudit":
         """Certify the model, and check the bounds' conditions for each member, on unseen rows.
 
-        The table may hold training rows, new rows or both.
+        The table may hold training rows, new rows or both: each is scored by the member that its
+        fold was held out from. `new_units` says that no unit in it was trained on, so that every
+        member scores every row.
         """
         from ibex.audits import audit_members
 
         table = self._table(X)
-        outcome, unseen = as_outcome(y, table), self.unseen_rows(X, y)
-        same_index(X=X, groups=groups)
+        same_index(X=X, y=y, groups=groups)
+        outcome, everyone = as_outcome(y, table), [np.arange(len(table))] * self.ensemble_.members
+        unseen = everyone if new_units else self.unseen_rows(X, y, groups)
 
         def predict(x: FloatArray, t: FloatArray) -> FloatArray:
             return self.outcome_range_.held(self.predictor_.paired(x, t))
@@ -226,10 +243,10 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
             "held_out_rmse": self.held_out_rmse_,
             "history": self.history_.to_dict("list"),
             "support": support,
+            "folds": self.folds_.to_json(),
         }
-        folds = {"fingerprints": self.folds_.fingerprints, "labels": self.folds_.labels}
         weights = {tag: part.numpy() for tag, part in ensemble.network.tagged_weights().items()}
-        return Stored(description, {"network": weights, "folds": folds, "support": support_arrays})
+        return Stored(description, {"network": weights, "support": support_arrays})
 
     def _restore(self, stored: Stored) -> Self:
         facts, arrays = stored
@@ -242,7 +259,10 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
         self.design_, self.held_out_rmse_ = facts["design"], facts["held_out_rmse"]
         self.selection_ = Selection(facts["selection"]["chosen"], facts["selection"]["tried"])
         self.history_ = pd.DataFrame(facts["history"])
-        self.folds_ = Folds(arrays["folds"]["fingerprints"], arrays["folds"]["labels"])
+        if listed := arrays.get("folds"):
+            self.folds_ = Fingerprints(listed["fingerprints"], listed["labels"])
+        else:
+            self.folds_ = Folds.from_json(facts["folds"])
         self.support_ = facts["support"] and Support.from_state(arrays["support"], facts["support"])
         members, mean, scale = facts["ensemble"]
         network = self._network(self.design_, Stack(members, torch.Generator()), coding.sizes)
@@ -265,22 +285,23 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
                     raise ValueError("treatment must name the table's column or columns of doses")
                 self.n_features_in_ = table.shape[1]
                 self.feature_names_in_ = table.columns.to_numpy(dtype=object)
-            return table
+                return table
+            return screened(table, self.coding_, self.reading_)
         array = validate_data(self, X, reset=fitting, ensure_min_samples=2 if fitting else 1)
         table = as_table(pd.DataFrame(array, X.index) if isinstance(X, pd.DataFrame) else array)
-        return table if fitting else table.set_axis(self.coding_.columns, axis=1)
+        if fitting:
+            return table
+        return screened(table.set_axis(self.coding_.columns, axis=1), self.coding_, self.reading_)
 
     def _reads_names(self, X: pd.DataFrame, fitting: bool) -> bool:
         if not fitting:
             return hasattr(self, "feature_names_in_")
         return self.treatment is not None or any(isinstance(name, str) for name in X.columns)
 
-    def _coded(
-        self, table: pd.DataFrame, standardised: FloatArray
-    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+    def _coded(self, table: pd.DataFrame, standardised: FloatArray, groups: Any) -> Coded:
         treatments = self.coding_.treatments
         t = treatments.transform(treatments.read(table))
-        return self.coding_.features(table, np.float32), t, standardised
+        return Coded(self.coding_.features(table, np.float32), t, standardised, groups)
 
     def _shows_progress(self) -> bool:
         console = Console(stderr=True)

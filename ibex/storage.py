@@ -13,7 +13,7 @@ from safetensors.numpy import save
 
 from theorycheck.core.files import replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE_NAME = "model.safetensors"
 
 
@@ -59,6 +59,8 @@ class Stored(NamedTuple):
                 f"{path} has format version {version}, which is newer than this release reads "
                 f"({FORMAT_VERSION}). Upgrade theorycheck to open it."
             )
+        if version < 3:
+            _unorder_centres(arrays)
         return cls(_from_format_1(description) if version == 1 else description, arrays)
 
 
@@ -71,6 +73,15 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
         "outcome_range": [],
         "reading": {},
     }
+
+
+def _unorder_centres(arrays: dict[str, dict[str, np.ndarray]]) -> None:
+    """A process's centres were sums of three rows. Their order and the seed told which three."""
+    for process in (part for part in arrays.values() if {"centres", "slopes"} <= part.keys()):
+        order, plain = np.lexsort(process["centres"].T), 1 + process["centres"].shape[1]
+        process["centres"] = process["centres"][order]
+        for name in ("level", "slopes"):
+            process[name] = process[name][np.r_[:plain, plain + order]]
 
 
 def _file(path: Path) -> Path:

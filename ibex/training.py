@@ -190,7 +190,8 @@ def train(
         if step not in checkpoints:
             continue
         means = dict(zip(losses, torch.stack(recent).mean((0, 2)).tolist(), strict=True))
-        prediction = _predict_held_out(average, rows, held_out)
+        # Unclipped, one row with a wild covariate would choose the earliest checkpoint.
+        prediction = _predict_held_out(average, rows, held_out).clip(y.min() - 0.5, y.max() + 0.5)
         error = held_out_error(prediction, y, schedule.row_weights, np.concatenate(held_out))
         _refuse_divergence(means, step)
         history.append({"step": step, **means, "held_out_error": error})

@@ -49,7 +49,7 @@ def measure(
         return model.predict(table(x, t))
 
     x, t, y = law.sample(audited_rows, rng)
-    (audit,) = model.audit(table(x, t), y, loss_cap, seed).members
+    (audit,) = model.audit(table(x, t), y, loss_cap, seed, new_units=True).members
     errors = tc.scenarios.draw_errors(law, predict, draws, rng).errors(loss_cap)
     factual, eigenvalue_sum = audit.figures["factual_error"], audit.figures["eigenvalue_sum"]
     assert audit.certificate is not None

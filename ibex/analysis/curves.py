@@ -11,18 +11,20 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from ibex.analysis.files import Observations
+from ibex.coding.disclosure import rounded, shared_range, units_with
 from ibex.estimator import DoseResponseRegressor
 from theorycheck.causal.curve.average import Analysis, analyse
 from theorycheck.causal.curve.sample import MIN_ROWS, Sample
 from theorycheck.causal.curve.sections import METHOD, draw_curve, verdict
 from theorycheck.causal.curve.tables import round_doses
-from theorycheck.core.arrays import FloatArray
+from theorycheck.core.arrays import FloatArray, IntArray
+from theorycheck.covariates import FEWEST_ROWS
 from theorycheck.report import Chart, Panel, Section, Table, colour, number
 
 _ROWS_AVERAGED = 5000
 _KINDS_DRAWN = 5
 _MAX_PANELS = 6
-FEWEST_SHOWN = 10  # rows behind a curve or a summary
+FEWEST_SHOWN = 10  # units behind a curve or a summary
 
 
 @dataclass(frozen=True)
@@ -58,21 +60,23 @@ def _mean(values: xr.DataArray) -> xr.DataArray:
 
 
 def trace_curves(model: DoseResponseRegressor, data: Observations, seed: int) -> list[Curve]:
-    """One curve for each dose of each type that enough rows had, over all rows of `data`."""
+    """One curve for each dose of each type that enough units had, over all rows of `data`."""
     coding = model.coding_.treatments
     received = coding.read(data.with_outcomes.table)
     sample = data.table.sample(min(len(data.table), _ROWS_AVERAGED), random_state=seed)
     weights = np.ones(len(sample)) if data.weights is None else data.weights[sample.index].values
     has_band = len(coding.columns) == 1 and len(received) >= MIN_ROWS
-    counts, curves = np.bincount(received.codes), []
-    for code, (position, name) in product(
-        np.flatnonzero(counts >= min(FEWEST_SHOWN, counts.max())), enumerate(data.doses)
-    ):
-        doses = received.doses[received.codes == code]
-        axis, medians = _axis(doses[:, position]), np.quantile(doses, 0.5, axis=0, method="nearest")
+    units, curves = data.with_outcomes.units.to_numpy(), []
+    counts = units_with(received.codes, units)
+    common = np.setdiff1d(received.codes[counts >= min(FEWEST_SHOWN, counts.max())], coding.rare)
+    for code, (position, name) in product(common, enumerate(data.doses)):
+        doses, own = received.doses[received.codes == code], units[received.codes == code]
+        axis, medians = _axis(doses[:, position], own), [_median(dose, own) for dose in doses.T]
         grid = np.where(np.arange(len(medians)) == position, axis[:, None], medians)
         outcomes = model.dose_response(sample, grid)
-        outcomes = outcomes.assign_coords(dose=axis, weight=("unit", weights))
+        outcomes = outcomes.assign_coords(
+            dose=axis, weight=("unit", weights), group=("unit", data.units[sample.index])
+        )
         fixed = [
             f"{n} = {number(m)}" for n, m in zip(data.doses, medians, strict=True) if n != name
         ]
@@ -106,9 +110,19 @@ def _analysis(
     return analyse(Sample.read(data.x, data.table[data.doses], data.y, *design), doses, seed)
 
 
-def _axis(dose: FloatArray) -> FloatArray:
-    doses = round_doses(dose)
-    return doses if len(doses) else np.array([dose.mean()])
+def _axis(dose: FloatArray, units: IntArray) -> FloatArray:
+    """A dose counts once for each unit that had it, so one patient's visits make no point mass."""
+    once = dose[np.unique(np.column_stack([units, dose]), axis=0, return_index=True)[1]]
+    doses = round_doses(once)
+    return doses if len(doses) else np.array([_median(dose, units)])
+
+
+def _median(dose: FloatArray, units: IntArray) -> float:
+    """Rounded, unless several units had it."""
+    middle = np.argsort(dose)[len(dose) // 2]
+    width = np.ptp(shared_range(dose, units))
+    is_shared = units_with(dose, units)[middle] >= FEWEST_ROWS or not width
+    return float(dose[middle]) if is_shared else rounded(dose[middle], width)
 
 
 def average_section(curves: list[Curve], outcome: str) -> Section:
@@ -191,11 +205,13 @@ def individual_section(curves: list[Curve], outcome: str) -> Section:
 
 
 def _draw_kinds(curve: Curve, outcome: str, ax: Axes) -> None:
-    """Groups and not rows, since the page is made to be shared."""
+    """Groups of units and not rows, since the page is made to be shared."""
     outcomes = curve.outcomes
     slopes = outcomes.values @ (outcomes.dose - outcomes.dose.mean()).values
-    count = int(np.clip(len(slopes) // FEWEST_SHOWN, 1, _KINDS_DRAWN))
-    for at, rows in enumerate(np.array_split(np.argsort(slopes), count)):
+    ranked = pd.Series(slopes).groupby(outcomes.group.values).mean().sort_values().index
+    count = int(np.clip(len(ranked) // FEWEST_SHOWN, 1, _KINDS_DRAWN))
+    for at, units in enumerate(np.array_split(ranked.to_numpy(), count)):
+        rows = np.isin(outcomes.group, units)
         group, label = outcomes[rows], f"Slopes ranked {at / count:.0%} to {(at + 1) / count:.0%}"
         _draw_supported(ax, group.dose, _mean(group), _mean(group.supported) >= 0.5, at, label)
     ax.set(xlabel=curve.dose_name, ylabel=outcome)

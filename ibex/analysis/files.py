@@ -1,11 +1,13 @@
 """The rows that the commands read from a file."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from theorycheck.cli.options import Reading
+from theorycheck.covariates.units import Units
 from theorycheck.tables import Roles, RowCount, TableFile, drop_incomplete, read_roles
 
 if TYPE_CHECKING:
@@ -28,7 +30,14 @@ class Observations:
     def x(self) -> pd.DataFrame:
         return self.table.drop(columns=[*self.doses, *filter(None, [self.type_column])])
 
-    @property
+    @cached_property
+    def units(self) -> pd.Series:
+        """The number of each row's unit."""
+        y = None if self.y.isna().any() else self.y
+        treatment = self.table.drop(columns=self.x.columns)
+        return pd.Series(Units.find(self.x, treatment, y, self.groups).labels, self.table.index)
+
+    @cached_property
     def with_outcomes(self) -> "Observations":
         """The rows that a model can learn from. An average over everyone needs the others too."""
         kept, count = drop_incomplete(self.y.to_frame(), [self.y.name])

@@ -19,7 +19,9 @@ from ibex.analysis.curves import (
 )
 from ibex.analysis.files import Observations
 from ibex.blend import Blend
+from ibex.coding.disclosure import rounded, shared_range, units_with
 from ibex.estimator import DoseResponseRegressor
+from ibex.fitting.folds import Folds
 from theorycheck.auditing.page import (
     GLOSSARY,
     balance_section,
@@ -31,7 +33,6 @@ from theorycheck.causal.curve.sections import design_findings, reading_table
 from theorycheck.causal.learners.ridge import wide_ridge
 from theorycheck.causal.support import MIN_ROWS, overlap
 from theorycheck.covariates import FEWEST_ROWS, CovariateCoding
-from theorycheck.covariates.units import inner_range
 from theorycheck.report import Chart, Page, Panel, Section, Table, colour, csv_text, listing, number
 from theorycheck.risk import Goal
 
@@ -163,7 +164,8 @@ def _recommendation_section(
     if goal is None:
         return Section(title, text="Nothing is recommended without --goal max or --goal min.")
     best = model.best_treatment(data.table, goal).dropna()
-    if len(best) < FEWEST_SHOWN:
+    units = data.units[best.index]
+    if units.nunique() < FEWEST_SHOWN:
         return Section(title, findings="Next to no row has a supported treatment.")
     rows = data.table.loc[best.index]
     weights = None if data.weights is None else data.weights[best.index]
@@ -176,7 +178,9 @@ def _recommendation_section(
         f"{headline}. That is optimistic, because they are chosen from its own estimates. "
         f"{len(best):,} of {len(data.table):,} rows have a supported treatment."
     )
-    panels = [Panel(name, partial(_draw_doses, rows[name], best[name])) for name in data.doses]
+    panels = [
+        Panel(name, partial(_draw_doses, rows[name], best[name], units)) for name in data.doses
+    ]
     by_type = best.groupby(data.type_column) if data.type_column else [("", best)]
     summary = [
         {
@@ -185,13 +189,13 @@ def _recommendation_section(
             **{f"{share:.0%} quantile": group[name].quantile(share) for share in (0.1, 0.5, 0.9)},
         }
         for label, group in by_type
-        if len(group) >= FEWEST_SHOWN
+        if units[group.index].nunique() >= FEWEST_SHOWN
         for name in data.doses
     ]
     caption = (
         "Each row's best treatment among those supported for it. Where a curve is still improving "
         "at the edge of the support, that edge is recommended. ibex predict lists every row. "
-        f"Bars of fewer than {FEWEST_ROWS} rows are left out."
+        f"Bars of fewer than {FEWEST_ROWS} units are left out."
     )
     return Section(
         title,
@@ -201,15 +205,15 @@ def _recommendation_section(
     )
 
 
-def _draw_doses(received: pd.Series, recommended: pd.Series, ax: Axes) -> None:
-    edges = np.histogram_bin_edges(
-        [*inner_range(received.to_numpy()), *inner_range(recommended.to_numpy())], 20
-    )
-    for key, (label, doses) in enumerate(
-        {"Recommended": recommended, "Received": received}.items()
-    ):
-        counts = np.histogram(doses, edges)[0]
-        shown = np.where(counts >= FEWEST_ROWS, counts, 0)
+def _draw_doses(received: pd.Series, recommended: pd.Series, units: pd.Series, ax: Axes) -> None:
+    both = {"Recommended": recommended.to_numpy(), "Received": received.to_numpy()}
+    ends = np.concatenate([shared_range(doses, units.to_numpy()) for doses in both.values()])
+    width = np.ptp(ends) or 1
+    span = rounded(ends.min(), width, np.floor), rounded(ends.max(), width, np.ceil)
+    edges = np.histogram_bin_edges(span, 20)
+    for key, (label, doses) in enumerate(both.items()):
+        is_shared = units_with(np.digitize(doses, edges[:-1]), units.to_numpy()) >= FEWEST_ROWS
+        shown = np.histogram(doses[is_shared], edges)[0]
         ax.stairs(shown, edges, fill=True, color=colour(key), alpha=0.6, label=label)
     ax.set(xlabel=str(received.name), ylabel="Rows")
 
@@ -238,8 +242,11 @@ def _overlap_sections(
 
 def _audit_sections(model: DoseResponseRegressor, data: Observations, seed: int) -> list[Section]:
     """The certificate, and then the conditions of the bounds."""
-    units = data.table.index if data.groups is None else pd.Index(data.groups)
-    if min(units[rows].nunique() for rows in model.unseen_rows(data.table, data.y)) < MIN_ROWS:
+    if model.folds_ == Folds():
+        reason = "The model was not audited: rows repeat a unit, so give --groups to name each."
+        return [Section("Audit", findings=reason)]
+    unseen = model.unseen_rows(data.table, data.y, data.groups)
+    if min(data.units.iloc[rows].nunique() for rows in unseen) < MIN_ROWS:
         reason = f"The model was not audited: each member needs {MIN_ROWS} units that it never saw."
         return [Section("Audit", findings=reason)]
     audit = model.audit(data.table, data.y, seed=seed, groups=data.groups)

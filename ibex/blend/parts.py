@@ -28,6 +28,7 @@ class Fold(NamedTuple):
     t: FloatArray
     y: FloatArray
     weights: FloatArray
+    units: IntArray
     held_x: FloatArray
     held_t: FloatArray
     held_y: FloatArray
@@ -70,7 +71,7 @@ class Part:
             own = rng.permutation(np.setdiff1d(np.flatnonzero(weights), held))
             training = _held_in(sample.x[own]), sample.t[own], sample.y[own], weights[own]
             judged = _held_in(sample.x[held]), sample.t[held], sample.y[held]
-            paths.append(method.fit(Fold(*training, *judged, sizes, rng)))
+            paths.append(method.fit(Fold(*training, sample.units[own], *judged, sizes, rng)))
             advance()
 
         def out_of_fold(place: int) -> FloatArray:

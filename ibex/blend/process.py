@@ -16,6 +16,8 @@ from torch import Tensor
 from ibex.blend.parts import Arrays, Fold, Method, Path, relevance
 from ibex.training import AdamW
 from theorycheck.core.arrays import FloatArray
+from theorycheck.core.scaling import standardised
+from theorycheck.covariates import FEWEST_ROWS
 
 _STEPS, _RATE, _ROWS_A_STEP = 30, 0.17, 650
 _ROWS_SOLVED, _CENTRES = 2500, 400
@@ -28,9 +30,7 @@ def _fit(fold: Fold) -> Path:
     x, t = fold.x @ projection, fold.t
     scales, dose_scales, variances = _hyperparameters(x, t, fold)
     x, t, y, weights = (part[:_ROWS_SOLVED] for part in (x, t, fold.y, fold.weights))
-    # Sums of three rows have the rows' covariance, and are none of them.
-    triples = x[fold.rng.integers(len(x), size=(3, min(_CENTRES, 2 * len(x))))] - x.mean(axis=0)
-    centres = x.mean(axis=0) + triples.sum(axis=0) / math.sqrt(3)
+    centres = _centres(x, len(np.unique(fold.units[:_ROWS_SOLVED])), fold.rng)
     arrays = {"projection": projection, "scales": scales, "centres": centres}
     arrays |= {"dose_scales": dose_scales, "dose_centres": _dose_centres(fold)}
 
@@ -48,6 +48,21 @@ def _fit(fold: Fold) -> Path:
     return Path(held[None], lambda _: arrays)
 
 
+def _centres(x: FloatArray, units: int, rng: np.random.Generator) -> FloatArray:
+    """Normal draws with the columns' spreads and their clear correlations.
+
+    Whoever has the seed can read those moments back. So they are rounded, and a correlation that
+    one unit could have caused is left out.
+    """
+    scores = standardised(x)
+    correlations = (scores.T @ scores / len(x)).round(2)
+    correlations[np.abs(correlations) < 4 / math.sqrt(units)] = 0
+    np.fill_diagonal(correlations, 1)
+    values, vectors = np.linalg.eigh(correlations)
+    draws = rng.standard_normal((min(_CENTRES, 2 * len(x)), x.shape[1]))
+    return x.mean(axis=0).round(1) + draws @ (vectors * values.clip(0) ** 0.5).T * x.std(0).round(2)
+
+
 def _projection(fold: Fold) -> FloatArray:
     """Of a wide table, the columns that stand out and the leading principal components."""
     columns = fold.x.shape[1]
@@ -56,7 +71,10 @@ def _projection(fold: Fold) -> FloatArray:
     strength = relevance(fold)
     kept = np.argsort(-strength)[: min(_SCREENED, np.count_nonzero(strength > 3))]
     sample = fold.x[:_ROWS_SOLVED]
-    _, sizes, axes = randomized_svd(sample, min(_COMPONENTS, len(sample)), random_state=0)
+    scores, sizes, axes = randomized_svd(sample, min(_COMPONENTS, len(sample)), random_state=0)
+    # A component that one or two units make up is a picture of their rows.
+    shares = np.array([np.bincount(fold.units[:_ROWS_SOLVED], each**2) for each in scores.T])
+    axes = axes * (np.sum(shares**2, axis=1, keepdims=True) < 1 / FEWEST_ROWS)
     components = axes.T * math.sqrt(len(sample)) / max(sizes[0], 1e-9)
     return np.hstack([np.arange(columns)[:, None] == kept, components], dtype=float)
 

@@ -2,27 +2,53 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
 
+from ibex.coding.disclosure import rounded, to_learn_from
 from ibex.coding.treatments import TreatmentCoding
 from ibex.training import Sizes
 from theorycheck.causal.learners.codes import telling_codes
-from theorycheck.core.arrays import FloatArray
+from theorycheck.core.arrays import FloatArray, IntArray
 from theorycheck.core.scaling import normal_scores
 from theorycheck.covariates import CovariateCoding, as_numbers, possible_codes
 
+MAX_DOSES = 8
 MAX_ROWS = 10_000_000
 MAX_FEATURES = 100_000
 MAX_VALUES = 1_000_000_000
 
 
+class Columns(NamedTuple):
+    """The names of a table's columns, by role. All that are not the treatment are covariates."""
+
+    doses: list[str]
+    type: str | None
+    covariates: list[str]
+
+    @classmethod
+    def find(cls, table: pd.DataFrame, treatment: Any, treatment_type: Any) -> Self:
+        _refuse_large(*table.shape)
+        doses = _column_names(treatment, table.columns, "treatment")
+        if not 1 <= len(doses) <= MAX_DOSES:
+            raise ValueError(f"treatment must name 1 to {MAX_DOSES} columns of doses")
+        typed = [] if treatment_type is None else [treatment_type]
+        types = _column_names(typed, table.columns, "treatment_type")
+        if len({*doses, *types}) < len(doses) + len(types):
+            raise ValueError(f"treatment and treatment_type name a column twice: {doses + types}")
+        if len(doses) + len(types) == table.shape[1]:
+            raise ValueError(
+                f"the table needs a covariate beside the treatment (n_features={table.shape[1]})"
+            )
+        return cls(doses, types[0] if types else None, list(table.columns.drop(doses + types)))
+
+
 @dataclass(frozen=True)
 class TableCoding:
-    """Every column that is not the treatment is a covariate.
+    """The coding of the covariates and of the treatment.
 
     `tails` holds the centre and spread of each covariate with far-out values. Those pass through
     asinh first: standardising by one wild value would flatten the rest, and lose a confounder.
@@ -35,29 +61,21 @@ class TableCoding:
 
     @classmethod
     def fit(
-        cls, table: pd.DataFrame, treatment: Any, treatment_type: Any, y: FloatArray, tether: bool
+        cls, table: pd.DataFrame, columns: Columns, y: FloatArray, units: IntArray, tether: bool
     ) -> Self:
-        _refuse_large(*table.shape)
-        doses = _column_names(treatment, table.columns, "treatment")
-        typed = [] if treatment_type is None else [treatment_type]
-        types = _column_names(typed, table.columns, "treatment_type")
-        if len({*doses, *types}) < len(doses) + len(types):
-            raise ValueError(f"treatment and treatment_type name a column twice: {doses + types}")
-        if len(doses) + len(types) == table.shape[1]:
-            raise ValueError(
-                f"the table needs a covariate beside the treatment (n_features={table.shape[1]})"
-            )
-        treatments = TreatmentCoding.fit(table, doses, types[0] if types else None, tether)
-        x = table.drop(columns=treatments.columns)
-        tails = {name: scale for name, column in x.items() if (scale := _long_tail(column))}
-        covariates = CovariateCoding.fit(_compressed(x, tails))
+        treatments = TreatmentCoding.fit(table, columns.doses, columns.type, units, tether)
+        x = table[columns.covariates]
+        shared = to_learn_from(x, units)
+        tails = {name: scale for name, column in shared.items() if (scale := _long_tail(column))}
+        covariates = CovariateCoding.fit(_compressed(shared, tails))
         _refuse_large(len(table), len(covariates.feature_names))
         if possible_codes(x):
             targets = np.column_stack([treatments.read(table).targets, normal_scores(y)])
             features = covariates.transform(_compressed(x, tails), np.float32)
             if codes := telling_codes(x, features, targets):
                 tails = {name: scale for name, scale in tails.items() if name not in codes}
-                covariates = CovariateCoding.fit(_compressed(x, tails), also_labels=codes)
+                shared = _compressed(to_learn_from(x, units, codes), tails)
+                covariates = CovariateCoding.fit(shared, also_labels=codes)
         _refuse_large(len(table), len(covariates.feature_names))
         return cls(list(table.columns), covariates, treatments, tails)
 
@@ -111,7 +129,7 @@ def _long_tail(column: pd.Series) -> list[float] | None:
         return None
     least, low, middle, high, most = np.nanquantile(as_numbers(column), [0, 0.05, 0.5, 0.95, 1])
     is_long = 0 < 10 * (high - low) < max(most - middle, middle - least)
-    return [float(middle), float(high - low) / 2] if is_long else None
+    return [rounded(each, high - low) for each in (middle, (high - low) / 2)] if is_long else None
 
 
 def _compressed(x: pd.DataFrame, tails: dict[str, list[float]]) -> pd.DataFrame:

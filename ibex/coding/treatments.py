@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ibex.coding.disclosure import rounded, shared_range, units_with
 from ibex.coding.outcomes import tethered
 from theorycheck.causal.treatments import MAX_TYPES, Treatments
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray, same_index
 from theorycheck.covariates import FEWEST_ROWS, as_labels, as_numbers, distinct_labels, level_codes
 from theorycheck.risk import dose_grid
 
-MAX_DOSES = 8
-_ROWS_TO_TRIM = 20
+_UNITS_TO_TRIM = 20
 _SLACK = 0.02
 
 
@@ -28,11 +28,11 @@ class TreatmentCoding:
     Beyond the limits in `tether`, which hold every training dose, a coded dose counts only
     logarithmically, so that curves level off.
 
-    The types at the positions `rare` had too few rows to be learnt, or to be stored without
-    showing those rows. They count as one, on the commonest type's scale, and so does any new type.
+    The types at the positions `rare` had too few units to be learnt, or to be stored without
+    showing those units. They count as one, on the commonest type's scale, and so does any new type.
 
-    >>> table = pd.DataFrame({"mg": [10, 30, 1, 2] * 2, "drug": ["a", "a", "b", "b"] * 2})
-    >>> coding = TreatmentCoding.fit(table, ["mg"], "drug")
+    >>> table = pd.DataFrame({"mg": [10, 30, 1, 2] * 3, "drug": ["a", "a", "b", "b"] * 3})
+    >>> coding = TreatmentCoding.fit(table, ["mg"], "drug", np.arange(len(table)))
     >>> coding.transform(coding.read(table[:4])).tolist()
     [[0.0, 1.0, 0.0], [1.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 0.0, 1.0]]
     """
@@ -50,13 +50,13 @@ class TreatmentCoding:
         table: pd.DataFrame,
         dose_columns: list[str],
         type_column: str | None,
+        units: IntArray,
         tether: bool = False,
     ) -> Self:
-        if not 1 <= len(dose_columns) <= MAX_DOSES:
-            raise ValueError(f"treatment must name 1 to {MAX_DOSES} columns of doses")
         doses = _read_doses(table, dose_columns)
         labels = distinct_labels(_read_types(table, type_column))
-        types, positions, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        types, first, positions = np.unique(labels, return_index=True, return_inverse=True)
+        counts = units_with(positions, units)[first]
         if len(types) > MAX_TYPES:
             raise ValueError(
                 f"column {type_column!r} has {len(types):,} treatment types, "
@@ -67,7 +67,10 @@ class TreatmentCoding:
                 raise ValueError(f"the dose {name!r} is the same in every row, so it has no effect")
         is_rare = counts < min(FEWEST_ROWS, counts.max())
         sources = np.where(is_rare, counts.argmax(), np.arange(len(types)))
-        scales = [list(map(_scale, doses[positions == at].T)) for at in sources]
+        scales = [
+            [_scale(dose, units[positions == at]) for dose in doses[positions == at].T]
+            for at in sources
+        ]
         coding = cls(
             dose_columns, type_column, types.tolist(), scales, np.flatnonzero(is_rare).tolist()
         )
@@ -189,17 +192,31 @@ class TreatmentCoding:
         return np.isin(treatments.codes, self.rare)
 
 
-def _scale(dose: FloatArray) -> list[float]:
-    centre = np.median(dose)
-    deviations = np.abs(dose - centre)[dose != centre]
-    spread = 4 * np.median(deviations) if deviations.size else 1
-    ends = np.array([dose.min(), dose.max()])
-    if (
-        len(dose) >= _ROWS_TO_TRIM
-    ):  # an end that a row or two hold far from the rest would show them
-        inner = np.sort(dose)[[FEWEST_ROWS - 1, -FEWEST_ROWS]]
+def treatment_table(table: pd.DataFrame, doses: list[str], type_column: str | None) -> pd.DataFrame:
+    """The doses as numbers, and the type in one spelling."""
+    received = pd.DataFrame(_read_doses(table, doses), table.index, doses)
+    if type_column is not None:
+        received[type_column] = distinct_labels(_read_types(table, type_column)).to_numpy()
+    return received
+
+
+def _scale(dose: FloatArray, units: IntArray) -> list[float]:
+    """Rounded, so that none of the four is a unit's own dose, unless several units had it."""
+    ends, centre = np.array([dose.min(), dose.max()]), np.median(dose)
+    if ends[0] == ends[1]:
+        return [float(centre)] * 3 + [1.0]
+    spread = 4 * np.median(np.abs(dose - centre)[dose != centre])
+    if len(np.unique(units)) >= _UNITS_TO_TRIM:  # even a round end would show a far-out unit
+        inner = shared_range(dose, units)
         ends = np.where(np.abs(ends - inner) > (np.ptp(inner) or np.inf) / 4, inner, ends)
-    return [float(value) for value in (*ends, centre, spread)]
+    shared = dose[units_with(dose, units) >= FEWEST_ROWS]
+    low, high = (
+        float(end)
+        if end in shared
+        else rounded(end, min(np.ptp(ends), abs(end - centre) + spread), way)
+        for end, way in zip(ends, (np.floor, np.ceil), strict=True)
+    )
+    return [low, high, rounded(centre, spread), rounded(spread, spread)]
 
 
 def _read_doses(table: pd.DataFrame, names: list[str]) -> FloatArray:

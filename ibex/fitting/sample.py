@@ -14,7 +14,7 @@ from theorycheck.core.arrays import FloatArray, IntArray, as_vector, common_rows
 class Sample:
     """Coded covariates and treatments, the outcome as (y − mean)/scale, and each member's fold.
 
-    `weights` are sampling weights with a mean of 1, or None.
+    `weights` are sampling weights with a mean of 1, or None. `units` numbers each row's unit.
     """
 
     x: FloatArray
@@ -23,6 +23,7 @@ class Sample:
     mean: float
     scale: float
     weights: FloatArray | None
+    units: IntArray
     held_out: list[IntArray]
 
 

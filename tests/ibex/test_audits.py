@@ -2,7 +2,6 @@ import json
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
 
@@ -31,22 +30,12 @@ def test_each_member_is_scored_with_its_own_head_on_the_rows_held_out_from_it(
     assert [member.settings["rows"] for member in audit.members] == [134, 133, 133]
 
 
-def test_training_rows_are_recognised_when_shuffled_rounded_and_mixed_with_new_ones(
-    model, parabola
-):
-    table, y = parabola
-    single = table.astype({"x": "float32", "dose": "float32", "weight": "float32"})
-    mixed = pd.concat([single[::-1], table[:10].assign(x=9.5)]), pd.concat([y[::-1], y[:10]])
-    for before, after in zip(model.unseen_rows(table, y), model.unseen_rows(*mixed), strict=True):
-        assert set(after) == {*(399 - before), *range(400, 410)}
-
-
-def test_a_network_trained_on_every_row_needs_new_rows(quick, parabola):
+def test_a_network_trained_on_every_row_is_audited_only_on_rows_said_to_be_new(quick, parabola):
     table, y = parabola
     model = quick("dose", folds=1, steps=3).fit(table[:300], y[:300])
-    with pytest.raises(ValueError, match="Audit the model on new rows"):
+    with pytest.raises(ValueError, match=r"Audit the model on new rows.*new_units=True"):
         model.audit(table[:300], y[:300])
-    assert model.audit(table, y).members[0].settings["rows"] == 100
+    assert model.audit(table[300:], y[300:], new_units=True).members[0].settings["rows"] == 100
 
 
 def test_a_check_fails_when_it_fails_for_half_of_the_members(audit):

@@ -43,16 +43,19 @@ def test_a_few_of_many_columns_are_found_by_the_sparse_part():
 
 def test_stored_trees_predict_what_scikit_learn_does():
     rows = RNG.normal(size=(600, 5)).astype(np.float32)
-    model = HistGradientBoostingRegressor(max_iter=30).fit(rows[:300], rows[:300].prod(axis=1))
-    part = Part(TREES, [as_arrays(model, 30, np.arange(3))])
-    assert part.paired(rows[:, :3], rows[:, 3:].astype(float))[0] == approx(model.predict(rows))
+    steps = (10 * rows).round()
+    model = HistGradientBoostingRegressor(max_iter=30).fit(steps[:300], rows[:300].prod(axis=1))
+    part = Part(TREES, [as_arrays(model, 30, np.arange(3), np.full(5, 0.1))])
+    assert part.paired(rows[:, :3], rows[:, 3:].astype(float))[0] == approx(model.predict(steps))
 
 
-def test_the_process_keeps_no_training_row():
-    table = TABLE[:40]
-    model = Blend("dose", **QUICK).fit(table, np.sin(table.a + table.dose))
-    centres = model._stored().arrays["process 0"]["centres"]
-    assert np.abs(centres[:, None] - model.coding_.features(table)).max(axis=-1).min() > 1e-3
+def test_trees_that_scikit_learn_keeps_in_another_way_are_refused(monkeypatch):
+    staged = HistGradientBoostingRegressor.staged_predict
+    monkeypatch.setattr(
+        HistGradientBoostingRegressor, "staged_predict", lambda *a: (0.9 * p for p in staged(*a))
+    )
+    with pytest.raises(RuntimeError, match=r"scikit-learn .* cannot be stored"):
+        Blend("dose", **QUICK).fit(TABLE[:60], TABLE[:60].sum(axis=1))
 
 
 @pytest.mark.parametrize("rows", [2, 5, 12])

@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from ibex import IBEX, load
 from ibex.baselines import GPS
+from theorycheck import real_values
 from theorycheck.risk import dose_grid
 
 
@@ -263,7 +264,7 @@ def test_a_patients_visits_are_held_out_together_whether_named_or_plain(quick):
     unseen = pd.DataFrame(rng.normal(size=(240, 2)), columns=["x", "dose"])
     for table, groups in [(unseen, patient), (unseen.iloc[patient], None)]:
         model = quick("dose", steps=2, conditional_support=False).fit(table, y, groups)
-        first, second = (set(patient[rows]) for rows in model.unseen_rows(table, y))
+        first, second = (set(patient[rows]) for rows in model.unseen_rows(table, y, groups))
         assert (len(first), len(second), first & second) == (30, 30, set())
 
 
@@ -317,3 +318,26 @@ def test_a_large_table_gets_the_recommendations_that_its_rows_get_in_small_ones(
     table["x"] = np.random.default_rng(0).normal(size=2000)
     parts = [model.best_treatment(part, "min") for part in (table[:1000], table[1000:])]
     assert model.best_treatment(table, "min").equals(pd.concat(parts))
+
+
+def test_a_missing_value_code_is_refused_in_new_rows_even_in_one(model, parabola):
+    rows = parabola[0][:20].copy()
+    rows.iloc[:2, rows.columns.get_loc("weight")] = -999
+    for asked in (rows, rows[:1], rows.assign(weight=999)):
+        with pytest.raises(ValueError, match=r"'weight' has -?999.*replace it with NaN"):
+            model.predict(asked)
+    with pytest.raises(ValueError, match="'dose' has -999 in 2 rows"):
+        model.predict(rows.assign(weight=70, dose=rows.dose.mask(rows.weight < 0, -999)))
+    assert np.isfinite(model.predict(rows.assign(weight=99))).all()
+
+
+def test_a_model_remembers_which_codes_were_real_and_which_missing(quick, parabola, tmp_path):
+    table, y = parabola[0].copy(), parabola[1]
+    table.iloc[:2, 0], table.iloc[2, 3] = -999, 9999
+    with real_values(-999):
+        model = quick("dose", steps=2).fit(table, y)
+    model.reading_["missing_codes"] = ["-77"]
+    model.save(tmp_path)
+    coded, gaps = (load(tmp_path).predict(table.assign(x=code)) for code in (-77, np.nan))
+    assert np.array_equal(coded, gaps)
+    assert np.array_equal(load(tmp_path).predict(table), model.predict(table))

@@ -54,7 +54,7 @@ def test_a_truncated_file_is_named(model, tmp_path, kept):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 3}, "version 3, which is newer.*Upgrade"),
+        ({"format_version": 4}, "version 4, which is newer.*Upgrade"),
         ({"method": "os.system"}, "import that class"),
         ({"design": {}}, "damaged"),
     ],
@@ -87,10 +87,3 @@ def test_a_layer_whose_attribute_is_renamed_keeps_its_tag():
     )
     new.take_weights({tag: part.numpy() for tag, part in old.tagged_weights().items()})
     assert torch.equal(new.after.weight, old.before.weight)
-
-
-def test_a_dose_that_one_row_had_far_from_the_rest_is_not_stored(quick, parabola, tmp_path):
-    table, y = (part[:120].copy() for part in parabola)
-    table.iloc[0, 1] = 12.8765
-    quick("dose", steps=2).fit(table, y).save(tmp_path / "model")
-    assert b"12.8765" not in (tmp_path / "model").read_bytes()

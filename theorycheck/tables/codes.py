@@ -40,21 +40,38 @@ def without_codes(column: pd.Series, codes: Sequence[str | float]) -> pd.Series:
     return column.mask(column.astype(str).str.strip().str.casefold().isin(spellings))
 
 
-def refuse_missing_codes(numbers: FloatArray, name: str) -> None:
-    """Raise an error if a conventional code repeats, and lies far outside the other values."""
+def codes_in(numbers: FloatArray, usual: FloatArray | None = None) -> list[float]:
+    """The conventional codes that repeat, and lie far outside the other values.
+
+    Where the column's `usual` values are known, a code that is far from those need not repeat,
+    unless it is as plausible a number as 99.
+    """
     rare = numbers[(numbers <= -9) | (numbers >= 77)]
-    if rare.size < 2:
-        return
+    if not rare.size:
+        return []
     found, counts = np.unique(rare[np.isin(rare.round(3), _CODES)].round(3), return_counts=True)
-    if not (counts > 1).any():
-        return
+    if not found.size:
+        return []
     rest = numbers[~np.isin(numbers.round(3), found) & ~np.isnan(numbers)]
-    for code, count in zip(found, counts, strict=True):
-        if count > 1 and code not in REAL_VALUES.get() and _stands_apart(code, rest):
-            spelt = f"{code:.10g}"
+
+    def is_code(code: float, count: int) -> bool:
+        if usual is None:
+            return count > 1 and _stands_apart(code, rest)
+        if _stands_apart(code, np.append(rest, usual)):
+            return count > 1 or not 0 < code < 100
+        return count > 1 and code < 0 and _stands_apart(code, rest)
+
+    return [float(code) for code, count in zip(found, counts, strict=True) if is_code(code, count)]
+
+
+def refuse_missing_codes(numbers: FloatArray, name: str, usual: FloatArray | None = None) -> None:
+    """Raise an error for the first of those codes that is not known to be real."""
+    for code in codes_in(numbers, usual):
+        if code not in REAL_VALUES.get():
+            spelt, count = f"{code:.10g}", int(np.sum(numbers.round(3) == code))
             raise ValueError(
-                f"{name} has {spelt} in {count:,} rows, far outside its other values "
-                f"({rest.min():.4g} to {rest.max():.4g}). If it stands for a missing value, give "
+                f"{name} has {spelt} in {count:,} row{'s' * (count > 1)}, far outside its other "
+                f"values. If it stands for a missing value, give "
                 f"--missing-codes {spelt}; in Python, replace it with NaN or give read_table "
                 f"missing_codes=[{spelt}]. If it is real, give --real-values {spelt}; in Python, "
                 f"work inside `with theorycheck.real_values({spelt}):`."

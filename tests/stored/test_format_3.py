@@ -1,0 +1,43 @@
+"""Models of format 3 answer as they did. An older one that is saved again becomes one of them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from safetensors.numpy import load_file
+
+import ibex
+
+STORED = Path(__file__).parent / "format_3"
+ANSWERS = json.loads((STORED / "answers.json").read_text(encoding="utf-8"))
+ROWS = pd.read_csv(STORED / "rows.csv")
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_model_predicts_and_deals_rows_as_it_did(name):
+    model, expected = ibex.load(STORED / f"{name}.safetensors"), ANSWERS[name]
+    assert model.predict(ROWS) == approx(expected["predicted"], rel=1e-9)
+    unseen = model.unseen_rows(ROWS, ROWS.y, ROWS.id)
+    assert [rows.tolist() for rows in unseen] == expected["unseen"]
+
+
+def test_an_old_model_knows_its_rows_until_it_is_saved_again_and_then_will_not_guess(tmp_path):
+    old = ibex.load(STORED / "from_format_2.safetensors")
+    unseen = old.unseen_rows(ROWS, ROWS.y)
+    assert unseen[0].tolist() == [2, 7, 8, 9, 10, 11, 12, 13, 14, 17, 20, 21, 22, 23]
+    old.save(tmp_path / "again")
+    assert not any(name.startswith("folds") for name in load_file(tmp_path / "again"))
+    with pytest.raises(ValueError, match="saved again from an older format"):
+        ibex.load(tmp_path / "again").audit(ROWS, ROWS.y)
+    assert ibex.load(tmp_path / "again").audit(ROWS, ROWS.y, new_units=True).members
+
+
+def test_an_old_blend_that_is_saved_again_no_longer_tells_which_rows_made_a_centre(tmp_path):
+    old = STORED.with_name("format_2")
+    ibex.load(old / "blend.safetensors").save(tmp_path / "again")
+    assert (np.diff(load_file(tmp_path / "again")["process 0/centres"][:, -1]) >= 0).all()
+    rows = pd.read_csv(old / "blend.csv")
+    assert ibex.load(tmp_path / "again").predict(rows) == approx(rows.predicted.values, rel=1e-9)
