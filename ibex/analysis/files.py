@@ -85,7 +85,8 @@ def read_for_model(
     """The model's covariates and these other columns. What was text in training is text here."""
     covariates, type_column = model.coding_.covariates, model.coding_.treatments.type_column
     text = covariates.text_columns + [name for name in others if name == type_column]
-    return file.read([*covariates.columns, *others], text=text)
+    numbers = [name for name in (*covariates.columns, *others) if name not in text]
+    return file.read([*covariates.columns, *others], text=text, numbers=numbers)
 
 
 def read_for_audit(

@@ -35,7 +35,9 @@ def without_codes(column: pd.Series, codes: Sequence[str | float]) -> pd.Series:
     spelt = pd.Series([str(code).strip().casefold() for code in codes])
     numbers = pd.to_numeric(spelt, errors="coerce").dropna()
     if column.dtype.kind in "iuf":
-        return column.mask(column.isin(numbers))
+        # In single precision, now or at some earlier time, 999.9 is 999.900024.
+        is_near = (numbers % 1 != 0) | (column.dtype.itemsize < 8)
+        return column.mask(column.isin([*numbers, *numbers[is_near].astype(np.float32)]))
     spellings = [*spelt, *(f"{number:.15g}" for number in numbers)]
     return column.mask(column.astype(str).str.strip().str.casefold().isin(spellings))
 

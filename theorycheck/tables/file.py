@@ -1,16 +1,19 @@
 """A user's file, opened once and then read by column."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from theorycheck.core.arrays import FloatArray
 from theorycheck.tables.codes import refuse_missing_codes, without_codes
 from theorycheck.tables.formats import read_cells
+from theorycheck.tables.labelled import Labelled
 from theorycheck.tables.names import ColumnFinder
 from theorycheck.tables.values import as_text, parse_column
 
@@ -29,23 +32,39 @@ class TableFile:
     decimal: str | None
     categorical: Names = ()
     missing_codes: Sequence[str | float] = ()
+    labelled: Mapping[int, Labelled] = field(default_factory=dict)
 
-    def read(self, columns: Names | None = None, *, text: Names = ()) -> pd.DataFrame:
-        """These columns, or all, as float64, dates or text. Those in `text` are always text."""
+    def read(
+        self, columns: Names | None = None, *, text: Names = (), numbers: Names = ()
+    ) -> pd.DataFrame:
+        """These columns, or all, as float64, dates or text.
+
+        Those in `text` are always text, and those in `numbers` are not read as their value labels.
+        """
         wanted = [name for name in self.cells.columns if name] if columns is None else columns
-        as_written, categories = (set(self._find(n).values()) for n in (text, self.categorical))
+        as_written, categories, unlabelled = (
+            set(self._find(names).values()) for names in (text, self.categorical, numbers)
+        )
         values = {}
-        for name, position in self._find(wanted).items():
-            cells = self.cells.iloc[:, position]
-            cells.name = name
-            cells = without_codes(cells, self.missing_codes)
-            if position in as_written | categories:
-                is_category = position not in as_written
+        for name, at in self._find(wanted).items():
+            is_text = at in as_written or at in categories
+            if at in self.labelled:
+                kind = "text" if is_text else "numbers" if at in unlabelled else "either"
+                cells = self.labelled[at].read(self.cells.index, name, self.missing_codes, kind)
+                is_text |= cells.dtype.kind != "f"
+            else:
+                cells = self.cells.iloc[:, at]
+                cells.name = name
+                cells = without_codes(cells, self.missing_codes)
+            if is_text:
+                is_category = at in categories and at not in as_written
                 values[name] = as_text(cells).astype("category") if is_category else as_text(cells)
                 continue
             values[name] = without_codes(parse_column(cells, self.decimal), self.missing_codes)
             if values[name].dtype.kind == "f":
                 refuse_missing_codes(values[name].to_numpy(), f"column {name!r}")
+                if _are_identifiers(cells, values[name].to_numpy()):
+                    values[name] = as_text(cells)
         return pd.DataFrame(values, index=self.cells.index, copy=False)
 
     def match(self, **roles: Names | None) -> dict[str, list[str]]:
@@ -68,6 +87,12 @@ class TableFile:
         return ColumnFinder(list(self.cells.columns))
 
 
+def _are_identifiers(cells: pd.Series, numbers: FloatArray) -> bool:
+    """Whether they are whole numbers with more digits than float64 keeps."""
+    is_long = (np.abs(numbers) >= 2**53).any()
+    return bool(is_long and as_text(cells).dropna().str.fullmatch(r"\d+").all())
+
+
 def open_table(
     path: str | PathLike[str],
     *,
@@ -78,7 +103,8 @@ def open_table(
 ) -> TableFile:
     """Open a file without parsing its values. The options are those of `read_table`."""
     codes = list(missing_codes) if pd.api.types.is_list_like(missing_codes) else [missing_codes]
-    return TableFile(*read_cells(Path(path).expanduser(), sheet, encoding), categorical, codes)
+    cells, decimal, labelled = read_cells(Path(path).expanduser(), sheet, encoding)
+    return TableFile(cells, decimal, categorical, codes, labelled)
 
 
 def read_table(
@@ -86,6 +112,7 @@ def read_table(
     columns: Names | None = None,
     *,
     text: Names = (),
+    numbers: Names = (),
     sheet: str | None = None,
     encoding: str | None = None,
     categorical: Names = (),
@@ -96,6 +123,7 @@ def read_table(
     Args:
         columns: Names in any letter case and spacing, or patterns such as "gene_*".
         text: Columns to keep as text. Elsewhere a word among numbers is an error.
+        numbers: Columns to read as their numbers, although every value has a label.
         sheet: A workbook's sheet; by default the first visible one that holds a table.
         encoding: That of a text file, if it is not UTF-8 or Windows-1252.
         categorical: Columns whose values are names, even if they are written as numbers.
@@ -108,4 +136,4 @@ def read_table(
     file = open_table(
         path, sheet=sheet, encoding=encoding, categorical=categorical, missing_codes=missing_codes
     )
-    return file.read(columns, text=text)
+    return file.read(columns, text=text, numbers=numbers)

@@ -2,54 +2,64 @@
 
 import gzip
 import io
+import lzma
 import struct
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import feather, parquet
 from python_calamine import CalamineError, SheetVisibleEnum
 
 from theorycheck.core.progress import waiting
 from theorycheck.tables.delimited import read_delimited, read_plain
+from theorycheck.tables.labelled import Labelled
 from theorycheck.tables.layout import LOOKAHEAD_ROWS, table_in
+from theorycheck.tables.statistical import KINDS, read_statistical
 from theorycheck.tables.values import TEXT, decimal_evidence, with_lists_spread
 
 _TEXT, _LARGE_BYTES = (".csv", ".tsv", ".txt"), 2**20
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_STATISTICAL = {
-    ".dta": "dta",
-    ".sav": "sav",
-    ".zsav": "sav",
-    ".sas7bdat": "sas7bdat",
-    ".xpt": "xport",
-}
 _DAMAGE = (EOFError, LookupError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, struct.error)
+# As float64, which pandas would choose for the sake of a gap, long identifiers run together.
+_WHOLE_NUMBERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+
+
+class Contents(NamedTuple):
+    """A file's cells, its decimal mark if that can be told, and labelled columns by position."""
+
+    cells: pd.DataFrame
+    decimal: str | None = "."
+    labelled: Mapping[int, Labelled] = {}
 
 
 @waiting("Reading the table")
-def read_cells(
-    path: Path, sheet: str | None, encoding: str | None
-) -> tuple[pd.DataFrame, str | None]:
-    """The file's cells, and its decimal mark if that can be told."""
+def read_cells(path: Path, sheet: str | None, encoding: str | None) -> Contents:
     try:
         if path.is_dir():
-            return _numbered(pd.read_parquet(path)), "."
+            return Contents(_numbered(_from_arrow(_parquet_folder(path))))
         is_large_text = path.suffix.lower() in _TEXT and path.stat().st_size > _LARGE_BYTES
         if is_large_text and encoding is None and (plain := read_plain(path)):
-            return plain
+            return Contents(*plain)
         suffix, content = _unpacked(path)
         if suffix in _SPREADSHEETS:
-            return _spreadsheet(content, sheet)
-        if suffix in _STATISTICAL:
-            return _numbered(_labelled(content, _STATISTICAL[suffix], encoding)), "."
+            return Contents(*_spreadsheet(content, sheet))
+        if suffix in KINDS:
+            table, labelled = read_statistical(content, KINDS[suffix], encoding)
+            cells = _numbered(table)
+            numbered = {
+                at: Labelled(numbers.set_axis(cells.index), labels)
+                for at, (numbers, labels) in labelled.items()
+            }
+            return Contents(cells, labelled=numbered)
         if suffix in _TYPED:
-            return _numbered(_TYPED[suffix](io.BytesIO(content))), "."
-        return read_delimited(content, encoding)
+            return Contents(_numbered(_TYPED[suffix](io.BytesIO(content))))
+        return Contents(*read_delimited(content, encoding))
     except (ValueError, CalamineError, pa.ArrowException, *_DAMAGE) as error:
         raise ValueError(f"cannot read {path}: {error}") from None
 
@@ -61,10 +71,29 @@ def _unpacked(path: Path) -> tuple[str, bytes]:
             names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
             if len(names) != 1:
                 raise ValueError(f"it must hold one file, not {len(names)}")
-            return Path(names[0]).suffix.lower(), archive.read(names[0])
+            try:
+                return Path(names[0]).suffix.lower(), archive.read(names[0])
+            except (RuntimeError, OSError, lzma.LZMAError) as error:
+                is_locked = archive.getinfo(names[0]).flag_bits & 1
+                why = "it is encrypted" if is_locked else f"it cannot be unpacked here ({error})"
+                raise ValueError(f"{why}. Unzip it first.") from None
     content, name = path.read_bytes(), path.name.lower().removesuffix(".gzip").removesuffix(".gz")
     is_gzipped = content.startswith(b"\x1f\x8b")
     return Path(name).suffix, gzip.decompress(content) if is_gzipped else content
+
+
+def _parquet_folder(path: Path) -> pa.Table:
+    """With the columns of all its files. Arrow would take those of the first."""
+    from pyarrow import dataset
+
+    found = dataset.dataset(path, partitioning="hive")
+    schemas = [found.schema, *(part.physical_schema for part in found.get_fragments())]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    return dataset.dataset(path, schema, partitioning="hive").to_table()
+
+
+def _from_arrow(table: pa.Table) -> pd.DataFrame:
+    return table.to_pandas(types_mapper=_WHOLE_NUMBERS.get)
 
 
 def _spreadsheet(content: bytes, sheet: str | None) -> tuple[pd.DataFrame, str]:
@@ -87,26 +116,6 @@ def _spreadsheet(content: bytes, sheet: str | None) -> tuple[pd.DataFrame, str]:
     return table_in([spelt(cell) for cell in row] for row in grid.to_numpy()), decimal
 
 
-def _labelled(content: bytes, kind: str, encoding: str | None) -> pd.DataFrame:
-    """Stata, SPSS or SAS. A column is read as its labels only if every value in it has one."""
-    import pyreadstat
-
-    read, is_stata = getattr(pyreadstat, f"read_{kind}"), kind == "dta"
-    options = {"encoding": encoding, "dates_as_pandas_datetime": True, "metadataonly": is_stata}
-    try:
-        table, facts = read(io.BytesIO(content), **options)
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-        raise ValueError(error) from None
-    if is_stata:  # pandas also knows Stata's weeks, months and quarters
-        table = pd.read_stata(io.BytesIO(content), convert_categoricals=False)
-    for name in table.select_dtypes(np.float32):
-        table[name] = table[name].astype(str).astype(float)  # 79.04, not 79.04000091552734
-    for name, labels in facts.variable_value_labels.items():
-        if table[name].dropna().isin(list(labels)).all():
-            table[name] = table[name].map(labels)
-    return table
-
-
 def _arrays(file: io.BytesIO) -> pd.DataFrame:
     """One array's columns are x0, x1 and so on. In an archive, a matrix z gives z[0], z[1]."""
     stored = np.load(file, allow_pickle=False)
@@ -120,8 +129,8 @@ def _arrays(file: io.BytesIO) -> pd.DataFrame:
 
 
 _TYPED: dict[str, Callable[[io.BytesIO], Any]] = {
-    **dict.fromkeys([".parquet", ".pq"], pd.read_parquet),
-    **dict.fromkeys([".feather", ".arrow"], pd.read_feather),
+    **dict.fromkeys([".parquet", ".pq"], lambda file: _from_arrow(parquet.read_table(file))),
+    **dict.fromkeys([".feather", ".arrow"], lambda file: _from_arrow(feather.read_table(file))),
     **dict.fromkeys([".npy", ".npz"], _arrays),
 }
 

@@ -36,6 +36,6 @@ def drop_incomplete(table: pd.DataFrame, required: Sequence[str]) -> tuple[pd.Da
     kept = table[~gaps.any(axis=1)]
     missing = {name: int(count) for name, count in gaps.sum().items() if count}
     count = RowCount(len(table), len(kept), missing)
-    if kept.empty:
+    if not len(kept):
         raise ValueError(f"no row has a value in each of {', '.join(required)}. {count}")
     return kept, count

@@ -55,7 +55,7 @@ def read_roles(
     def read(source: TableFile, role: str) -> pd.DataFrame:
         if role in _LABELS or role == "covariates":
             return source.read(names[role], text=names[role] if role in _LABELS else text)
-        table = source.read(names[role])
+        table = source.read(names[role], numbers=names[role])
         return pd.DataFrame({name: as_numbers(part) for name, part in table.items()}, table.index)
 
     parts = {role: read(file, role) for role in names if role in required}
