@@ -212,3 +212,22 @@ def test_a_strong_confounder_or_a_coincidence_is_no_copy():
     check_inputs(NOISE[:50], t=NOISE[:50] + 0.02 * NOISE[50:100])
     check_inputs(X > 0.5, t=X, y=X > 0.53)
     check_inputs(np.eye(400)[:, :50], y=np.eye(400)[0])
+
+
+@pytest.mark.parametrize("rows", [200, 3000])
+@pytest.mark.parametrize("share", [0.004, 0.02, 0.045, 0.1])
+def test_a_baseline_that_seldom_changes_is_no_copy(rows, share):
+    rng = np.random.default_rng(rows)
+    changes = np.arange(rows) < max(2, share * rows)
+    teeth, ever = rng.integers(12, 33, rows), (rng.random(rows) < 0.4) & ~changes
+    salary = rng.normal(3000, 500, rows).round()
+    for before, after in [
+        (teeth, teeth - changes),
+        (32 - teeth, teeth - changes),
+        (teeth, teeth - changes * rng.integers(1, 4, rows)),
+        (1 + ever, 1 * (ever | changes)),
+        (salary, salary + 150 * changes),
+    ]:
+        check_inputs(pd.DataFrame({"before": before}), y=after)
+        with pytest.raises(ValueError, match="is a copy"):
+            check_inputs(pd.DataFrame({"after": (2.2 * after).round(1)}), y=after)

@@ -16,7 +16,8 @@ from theorycheck.tables.values import as_numbers
 _FEWEST_ROWS = 20
 _CHANCE = 1e-6
 _PROBES = 50
-_EDITED, _LEVELS = 0.05, 10
+_FILLED, _SLIPS = 0.05, 0.01  # of the rows
+_LEVELS = 10
 
 
 def check_inputs(x: Any, t: Any = None, y: Any = None) -> None:
@@ -100,12 +101,15 @@ def _copies(values: FloatArray, target: FloatArray, columns: int) -> bool:
     values, target = values[both], target[both]
     if _ranks_alike(values, target, columns):
         return True
-    kept = _on_one_line(values, target)
+    kept = _unedited(values, target)
     return _ranks_alike(values[kept], target[kept], columns)
 
 
-def _on_one_line(values: FloatArray, target: FloatArray) -> BoolArray:
-    """The rows that only rounding keeps off one line, if that is all but a few edited cells."""
+def _unedited(values: FloatArray, target: FloatArray) -> BoolArray:
+    """The rows that only rounding keeps off one line, if the rest are a filled-in value or slips.
+
+    A baseline that seldom changes leaves the line too, but in more rows, or by little.
+    """
     gaps = [np.diff(np.unique(part)) for part in (values, target)]
     if min(map(len, gaps)) < _LEVELS:
         return np.zeros(len(values), dtype=bool)
@@ -114,10 +118,25 @@ def _on_one_line(values: FloatArray, target: FloatArray) -> BoolArray:
 
     slope = theilslopes(values[some], target[some]).slope
     misses = np.abs(values - slope * target - np.median(values - slope * target))
-    kept = misses <= np.quantile(misses, 1 - _EDITED)
+    kept = misses <= np.quantile(misses, 1 - _FILLED)
     misses = np.abs(values - np.polyval(np.polyfit(target[kept], values[kept], 1), target))
     kept = misses <= 0.6 * (gaps[0].min() + abs(slope) * gaps[1].min()) + 1e-6 * values[kept].std()
-    return kept & (kept.mean() >= 1 - _EDITED)
+    if kept.all() or kept.mean() < 1 - _FILLED:
+        return kept & kept.all()
+    are_far = np.mean(misses[~kept] ** 2) > values[kept].var() / 2
+    return kept & are_far & (np.ptp(values[~kept]) == 0 or kept.mean() >= 1 - _SLIPS)
+
+
+def _differ_by_rounding(values: FloatArray, target: FloatArray) -> bool:
+    """Whether one follows from the other, or both from one amount that was rounded to two grids.
+
+    On one grid, or with a few levels, a row that differs has changed: it lost a tooth, or fell ill.
+    """
+    levels = [np.unique(part) for part in (values, target)]
+    if len(np.unique(values + 1j * target)) == max(map(len, levels)):
+        return True
+    ratio = np.diff(levels[0]).min() / values.std() / (np.diff(levels[1]).min() / target.std())
+    return min(map(len, levels)) > _LEVELS and abs(np.log(ratio)) > 0.05
 
 
 def _ranks_alike(values: FloatArray, target: FloatArray, columns: int) -> bool:
@@ -134,4 +153,5 @@ def _ranks_alike(values: FloatArray, target: FloatArray, columns: int) -> bool:
     ties = np.unique(target, return_counts=True)[1]
     log_orders = gammaln(len(target) + 1) - gammaln(ties + 1).sum()
     agreement = np.corrcoef(column_ranks(values), column_ranks(target))[0, 1]
-    return log_orders > np.log(columns / _CHANCE) and abs(agreement) > 0.98
+    is_beyond_chance = log_orders > np.log(columns / _CHANCE) and abs(agreement) > 0.98
+    return is_beyond_chance and _differ_by_rounding(values, target)
