@@ -42,13 +42,16 @@ def evaluate(function: Callable[..., Any], seed: int, **arguments: Any) -> Any:
 
 def _call(function: Callable[..., Any], seed: int, arguments: dict[str, Any]) -> Any:
     torch = sys.modules.get("torch")  # whoever holds a torch module has imported torch
-    owner = getattr(function, "__self__", function)
     if torch is None:
         return function(*map(_copy, arguments.values()))
+    owner = getattr(function, "__self__", function)
+    if isinstance(function, torch.ScriptMethod):  # it knows only its module's compiled half
+        owner = torch.jit._recursive.wrap_cpp_module(function.owner)
     with _for_inference(torch, seed):
         if not isinstance(owner, torch.nn.Module):
             return function(*map(_copy, arguments.values()))
-        tensors = [_tensor(torch, owner, value, name) for name, value in arguments.items()]
+        like = _like(torch, owner, function)
+        tensors = [_tensor(torch, owner, like, value, name) for name, value in arguments.items()]
         batches = zip(*(tensor.split(_BATCH_ROWS) for tensor in tensors), strict=True)
         outputs = [function(*batch) for batch in batches]
     if not torch.is_tensor(outputs[0]):
@@ -56,23 +59,45 @@ def _call(function: Callable[..., Any], seed: int, arguments: dict[str, Any]) ->
             f"{type(owner).__name__} must return one tensor, not a {type(outputs[0]).__name__}; "
             "wrap it in a function that picks one"
         )
-    return torch.cat(outputs)
+    return torch.cat([part.dequantize() if part.is_quantized else part for part in outputs])
 
 
 def _copy(value: Any) -> Any:
     return value.detach().clone() if hasattr(value, "detach") else copy.deepcopy(value)
 
 
-def _tensor(torch: Any, module: Any, value: Any, name: str) -> Any:
-    """On the module's device and in its precision. Whole numbers stay so for an embedding."""
-    weights = (w for w in (*module.parameters(), *module.buffers()) if w.is_floating_point())
-    like = next(weights, torch.zeros((), dtype=torch.float64))
+def _like(torch: Any, module: Any, function: Any) -> Any:
+    """A tensor on the module's device and in its precision.
+
+    A frozen module's weights are constants of its graph. A quantised one's are packed, and it takes
+    single precision.
+    """
+    weights = [*module.parameters(), *module.buffers()]
+    is_compiled = isinstance(module, torch.jit.ScriptModule)
+    if is_compiled and not weights:
+        constants = (node.output() for node in function.graph.findAllNodes("prim::Constant"))
+        weights = [each.toIValue() for each in constants if each.type().kind() == "TensorType"]
+        weights = [weight for weight in weights if weight.ndim]
+    plain = torch.zeros(
+        (), dtype=torch.float32 if is_compiled or module.state_dict() else torch.float64
+    )
+    return next((weight for weight in weights if weight.is_floating_point()), plain)
+
+
+def _tensor(torch: Any, module: Any, like: Any, value: Any, name: str) -> Any:
+    """On that tensor's device and in its precision. Whole numbers stay so for an embedding."""
     if torch.is_tensor(value):
         return _copy(value).to(like.device, like.dtype if value.is_floating_point() else None)
-    embeddings = torch.nn.Embedding | torch.nn.EmbeddingBag
-    looks_up = any(isinstance(part, embeddings) for part in module.modules())
+    looks_up = any(_is_embedding(torch, part) for part in module.modules())
     dtype = torch.long if looks_up and np.asarray(value).dtype.kind in "iu" else like.dtype
     return torch.as_tensor(np.array(as_floats(value, name)), dtype=dtype, device=like.device)
+
+
+def _is_embedding(torch: Any, module: Any) -> bool:
+    """Compiled and quantised embeddings keep the name, but not the class."""
+    name = getattr(module, "original_name", type(module).__name__)
+    kinds = torch.nn.Embedding, torch.nn.EmbeddingBag
+    return isinstance(module, kinds) or name in (kind.__name__ for kind in kinds)
 
 
 @contextmanager
@@ -117,7 +142,8 @@ def _parts(module: Any) -> Iterator[Any]:
 @contextmanager
 def _evaluating(torch: Any, module: Any) -> Iterator[None]:
     """Modes change through the module's own `train`. It works on copies of its buffers."""
-    modes = [(part, part.training) for part in module.modules()]
+    # Freezing takes a module's mode away.
+    modes = [(part, part.training) for part in module.modules() if hasattr(part, "training")]
     buffers = [
         (part, name, buffer)
         for part, _ in modes
@@ -128,7 +154,8 @@ def _evaluating(torch: Any, module: Any) -> Iterator[None]:
         setattr(part, name, buffer.clone())
     try:
         with suppress(NotImplementedError):  # an exported program has no modes
-            module.eval()
+            if modes:
+                module.eval()
         yield
     finally:
         for part, training in modes:

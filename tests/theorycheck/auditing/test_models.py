@@ -114,3 +114,64 @@ def test_whole_numbers_stay_whole_only_for_an_embedding():
     codes, table = np.arange(40, dtype=np.uint8) % 5, nn.Embedding(5, 2)
     assert_array_equal(evaluate(table, 0, x=codes), table.weight.detach().numpy()[codes])
     assert evaluate(nn.Linear(1, 2), 0, x=codes[:, None]).shape == (40, 2)
+
+
+class Normed(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Dropout())
+
+    @torch.jit.export
+    def encode(self, x):
+        return self.layers(x)
+
+    def forward(self, x):
+        return self.encode(x)
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda net: net,
+        lambda net: net.encode,
+        lambda net: net.forward,
+        lambda net: lambda x: net.encode(torch.tensor(x).float()),
+    ],
+    ids=["module", "method", "forward", "closure"],
+)
+def test_a_scripted_module_runs_in_evaluation_mode_and_is_left_as_it_was(wrap):
+    net = Normed()
+    scripted = torch.jit.script(copy.deepcopy(net))
+    z = evaluate(encoding_function(wrap(scripted)), 0, x=torch.tensor(X).float())
+    assert all(part.training for part in scripted.modules())
+    torch.testing.assert_close(scripted.state_dict(), net.state_dict(), rtol=0, atol=0)
+    assert_allclose(z, net.eval()(torch.tensor(X).float()).detach(), atol=1e-6)
+
+
+def statically_quantised(net):
+    quantisation = torch.ao.quantization
+    net = nn.Sequential(quantisation.QuantStub(), net.layers[0]).eval()
+    net.qconfig = quantisation.default_qconfig
+    net = quantisation.prepare(net)
+    net(torch.tensor(X).float())
+    return quantisation.convert(net)
+
+
+@pytest.mark.filterwarnings("ignore:(?s).*deprecated")
+@pytest.mark.parametrize(
+    "finish",
+    [
+        lambda net: torch.jit.freeze(torch.jit.script(net)),
+        lambda net: torch.jit.freeze(torch.jit.script(net.double()), ["encode"]),
+        lambda net: torch.jit.trace(net, torch.ones(2, 3)),
+        lambda net: torch.ao.quantization.quantize_dynamic(net.layers[:1]),
+        lambda net: torch.jit.script(torch.ao.quantization.quantize_dynamic(net.layers[:1])),
+        statically_quantised,
+    ],
+    ids=["frozen", "frozen double", "traced", "quantised", "quantised script", "static"],
+)
+def test_a_module_that_was_made_ready_to_ship_runs(finish):
+    net = Normed().eval()
+    expected = net(torch.tensor(X).float()).detach()
+    assert_allclose(evaluate(encoding_function(finish(net)), 0, x=X), expected, atol=0.15)

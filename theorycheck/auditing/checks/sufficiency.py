@@ -4,6 +4,7 @@ A noisy or lossy encoder lowers the divergence and leaves the gap, however littl
 significant gain in predicting t from x, over predicting it from z, counts.
 """
 
+import warnings
 from collections.abc import Iterator
 from math import nan
 from typing import NamedTuple
@@ -22,6 +23,8 @@ from theorycheck.core.results import Check, Status
 from theorycheck.core.scaling import normal_scores, standardised
 
 _NAME = "sufficient"
+_WIDEST_DECODED = 64
+_BEYOND_DOUBT = 1e-6  # a p-value that a slightly weak regression on z does not give
 _RANDOM = "The encoder is random: two calls on the same rows gave different z. "
 
 
@@ -47,20 +50,39 @@ def predictive_power(x: FloatArray, z: FloatArray, t: Treatments) -> Power:
     targets = standardised(t.targets)
     table = Inputs.fit(x, targets)[1]
     of_x, powers = _errors(table, targets), []
-    for form in _forms(x, z):
+    for form in _forms(x, z, targets - of_x):
         powers.append(_compared(table, Inputs.fit(form, targets)[1], targets, of_x))
         if not powers[-1].is_lost:
             break
     return max(powers, key=lambda power: power.p_value)
 
 
-def _forms(x: FloatArray, z: FloatArray) -> Iterator[FloatArray]:
-    """z as it is, with any squashing undone, and turned back into the columns of x."""
+def _forms(x: FloatArray, z: FloatArray, from_x: FloatArray) -> Iterator[FloatArray]:
+    """z as it is, with any squashing undone, turned back into the columns of x, and decoded."""
     yield Components.fit(z).with_faint(z)
     yield normal_scores(z)
     if (white := whitened(z, len(z) // 2)).size:
         # Not leave-one-out predictions: each of those carries a trace of its own row's x.
         yield white @ (white.T @ standardised(x)) / len(z)
+        if x.shape[1] <= white.shape[1] <= _WIDEST_DECODED:  # it may have kept everything
+            yield _decoded(white, from_x)
+
+
+def _decoded(z: FloatArray, from_x: FloatArray) -> FloatArray:
+    """What x predicts of t, as networks read it from z out of fold.
+
+    That target has none of the noise of t, so they can undo a twist that a regression on t cannot.
+    """
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.model_selection import cross_val_predict
+    from sklearn.neural_network import MLPRegressor
+
+    network = MLPRegressor(
+        hidden_layer_sizes=(32, 32), solver="lbfgs", max_iter=200, random_state=0
+    )
+    z, target = z.astype(np.float32), standardised(from_x).astype(np.float32).squeeze()
+    with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
+        return cross_val_predict(network, z, target, cv=3).reshape(len(z), -1).astype(float)
 
 
 def _compared(x: FloatArray, z: FloatArray, targets: FloatArray, of_x: FloatArray) -> Power:
@@ -106,8 +128,9 @@ def check_sufficient(
     if power.is_lost:
         # For a Gaussian law the regression on z is the right one, so it cannot be to blame.
         is_sure = is_random or invertible.status == "fails" or gaussian.status != "fails"
-        status = "fails" if is_sure else "undetermined"
-        doubt = "" if is_sure else ", or z holds it in a form that the regression cannot read"
+        # What no regression can read from z, no estimate of a divergence on z will see.
+        status = "fails" if is_sure or power.p_value < _BEYOND_DOUBT else "undetermined"
+        doubt = "" if is_sure else ", or z holds it in a form that cannot be read"
         advice = (
             f"x knows something about t that z has lost{doubt}. z then looks more balanced than "
             "the data are, and divergences on z bound nothing."
