@@ -5,7 +5,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -33,6 +33,29 @@ def replace(finished: Path, path: Path) -> None:
         shutil.copymode(path, finished)
     path.parent.mkdir(parents=True, exist_ok=True)
     finished.replace(path)
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Yield an empty hidden folder. Those that killed processes left beside it are removed.
+
+    Each has a lock, which the system releases when its process dies.
+    """
+    from filelock import FileLock
+
+    for lock in parent.glob(f".writing-{'[0-9a-f]' * 32}.lock"):
+        with suppress(OSError), FileLock(lock, timeout=0):
+            shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
+            lock.unlink()
+    lock = parent / f".writing-{uuid.uuid4().hex}.lock"
+    scratch = lock.with_suffix("")
+    try:
+        with FileLock(lock):
+            scratch.mkdir(0o700)
+            yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        lock.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -7,13 +7,12 @@ own if its digest is on the receipt, so one that a user has edited or put there 
 import json
 import os
 import stat
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
-from theorycheck.core.files import digest_of, replace, write_text
+from theorycheck.core.files import digest_of, replace, scratch_folder, write_text
 from theorycheck.core.signals import stops_deferred
 
 
@@ -49,9 +48,9 @@ class Outputs:
         """Yield an empty folder. Only if the block succeeds do its files move in, all at once."""
         self.check()
         self.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".writing-", dir=self.folder) as scratch:
-            yield Path(scratch)
-            made = [path for path in Path(scratch).rglob("*") if path.is_file()]
+        with scratch_folder(self.folder) as scratch:
+            yield scratch
+            made = [path for path in scratch.rglob("*") if path.is_file()]
             targets = [self.folder / path.relative_to(scratch) for path in made]
             self._guard([target for target in targets if target.exists()])
             # The earlier files stay on the receipt, in case the process dies between two moves.
@@ -87,7 +86,7 @@ class Outputs:
 
     def _own(self) -> set[str]:
         if self._receipt.is_file():
-            return set(self._receipt.read_text(encoding="utf-8").split())
+            return set(self._receipt.read_text(encoding="utf-8", errors="replace").split())
         return set(map(digest_of, self._existing())) if self._is_vouched_for_by_cube() else set()
 
     def _is_vouched_for_by_cube(self) -> bool:

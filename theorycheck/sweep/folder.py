@@ -41,7 +41,7 @@ def claimed(
 
 def _held_run(folder: Path, record: Path) -> str | None:
     if record.exists():
-        return record.read_text(encoding="utf-8")
+        return record.read_text(encoding="utf-8", errors="replace")
     if not (folder / "cube.nc").exists():
         return None
     attributes = open_cube(folder).attrs

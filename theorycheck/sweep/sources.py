@@ -6,7 +6,6 @@ import hashlib
 import importlib.metadata
 import importlib.util
 import sys
-import sysconfig
 from pathlib import Path
 
 
@@ -53,9 +52,18 @@ def is_library(module: str) -> bool:
 @functools.cache
 def _version(package: str) -> str:
     places = [] if package == "__main__" else _places(package)
-    installed = places and places[0].is_relative_to(sysconfig.get_path("purelib"))
-    owners = _distributions().get(package, []) if installed else []
-    return importlib.metadata.version(owners[0]) if owners and "theorycheck" not in owners else ""
+    owners = _distributions().get(package, []) if places else []
+    if not owners or "theorycheck" in owners:
+        return ""
+    installed = (each for name in owners for each in importlib.metadata.distributions(name=name))
+    return next((each.version for each in installed if _holds(each, places[0])), "")
+
+
+def _holds(distribution: importlib.metadata.Distribution, place: Path) -> bool:
+    """Whether an installer put the package there. A checkout has metadata too, but no record."""
+    folder = Path(str(distribution.locate_file("")))
+    is_installed = folder.name.endswith("-packages") or distribution.read_text("RECORD") is not None
+    return is_installed and place.parent.resolve() == folder.resolve()
 
 
 def _places(package: str) -> list[Path]:
@@ -72,9 +80,12 @@ def _places(package: str) -> list[Path]:
 def _read(source: bytes) -> tuple[str, set[str]]:
     """A digest of a file's syntax without docstrings, and the packages that it imports anywhere."""
     try:
-        tree = ast.parse(source)
-    except SyntaxError:  # such a file cannot run
-        return "", set()
+        return _digested(ast.parse(source))
+    except (SyntaxError, ValueError, RecursionError):  # it cannot run, or is too deep to walk
+        return hashlib.sha256(source).hexdigest(), set()
+
+
+def _digested(tree: ast.Module) -> tuple[str, set[str]]:
     imported: set[str] = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

@@ -1,5 +1,7 @@
 import signal
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -73,3 +75,25 @@ def test_ctrl_c_between_two_moves_waits_for_the_second(tmp_path, monkeypatch, re
     with pytest.raises(KeyboardInterrupt):
         write(tmp_path, "new")
     assert held(tmp_path) == ["new", "new"]
+
+
+def test_a_damaged_receipt_vouches_for_nothing(tmp_path):
+    write(tmp_path, "old")
+    (tmp_path / ".job.receipt").write_bytes(b"\xff\xfe\x00")
+    with pytest.raises(ValueError, match="--overwrite"):
+        write(tmp_path, "new")
+    write(tmp_path, "new", overwrite=True)
+    assert held(tmp_path) == ["new", "new"]
+
+
+def test_what_a_killed_command_left_is_cleared_and_a_running_ones_work_is_not(tmp_path):
+    dying = (
+        "import os, pathlib, sys; from theorycheck.core.outputs import Outputs\n"
+        "with Outputs(pathlib.Path(sys.argv[1]), 'job', []).writing(): os._exit(9)"
+    )
+    assert subprocess.run([sys.executable, "-c", dying, tmp_path], check=False).returncode == 9
+    assert list(tmp_path.glob(".writing-*"))
+    with Outputs(tmp_path, "other", []).writing() as running:
+        write(tmp_path, "new")
+        assert running.exists()
+    assert not list(tmp_path.glob(".writing-*"))

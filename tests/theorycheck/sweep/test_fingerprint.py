@@ -8,6 +8,7 @@ import types
 import pytest
 
 import theorycheck as tc
+from theorycheck.sweep import sources
 from theorycheck.sweep.fingerprint import code_digest, describe
 
 NOTEBOOK = '''
@@ -115,3 +116,27 @@ def test_what_a_program_registers_in_a_module_counts(tmp_path, monkeypatch, requ
     for formula in (lambda: 1, lambda: 2):
         module.REGISTRY["mine"] = formula
         assert study.run(tmp_path / "out", jobs=1).value.item() == formula()
+
+
+@pytest.mark.parametrize(
+    ("folder", "metadata", "is_installed"),
+    [
+        ("target", "elsewhere-1.0.dist-info/RECORD", True),
+        ("dist-packages", "elsewhere-1.0.egg-info/SOURCES.txt", True),
+        ("checkout", "elsewhere.egg-info/SOURCES.txt", False),
+    ],
+)
+def test_a_library_counts_by_its_version_wherever_it_was_installed(
+    tmp_path, monkeypatch, request, folder, metadata, is_installed
+):
+    record = tmp_path / folder / metadata
+    record.parent.mkdir(parents=True)
+    record.write_text("elsewhere.py,,\n")
+    record.with_name("top_level.txt").write_text("elsewhere\n")
+    record.with_name("METADATA").write_text("Name: elsewhere\nVersion: 1.0\n")
+    (tmp_path / folder / "elsewhere.py").write_text("x = 1" + " + 1" * 900)
+    monkeypatch.syspath_prepend(tmp_path / folder)
+    monkeypatch.setattr(sources, "_distributions", lambda: {"elsewhere": ["elsewhere"]})
+    request.addfinalizer(sources._version.cache_clear)
+    assert sources.is_library("elsewhere") == is_installed
+    assert len(sources.Sources("elsewhere").digests()) == 2 - is_installed
