@@ -77,7 +77,11 @@ def _decoded(content: bytes, encoding: str | None) -> str:
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup
     if text is None or "\0" in text:
-        raise ValueError("it is not delimited text, and its ending names no other known format")
+        line = content.count(b"\n", 0, max(content.find(b"\0"), 0)) + 1
+        raise ValueError(
+            "it is not delimited text, and its ending names no other known format. If it is text, "
+            f"remove the NUL characters, from line {line} on."
+        )
     # Where a detector happens to be installed, UnicodeDammit goes on to guess other encodings.
     is_guess = not str(decoded.original_encoding).startswith(("utf", "windows-1252"))
     if decoded.contains_replacement_characters or is_guess:

@@ -193,6 +193,8 @@ def _numbers(given: pd.Series, decimal: str | None) -> pd.Series | None:
     if not is_number.all():
         is_limit = given[~is_number].str.fullmatch(_LIMIT).iloc[0]
         advice = _LIMITS_ADVICE if is_limit else "Correct the cell, or leave it empty."
+        if not is_limit and is_number.iloc[1:].all():
+            advice += " If that row gives the columns' units, delete it."
         refuse(given, ~is_number, f"which is not a number. {advice}")
     if mark is None:
         refuse(

@@ -39,7 +39,6 @@ def outcome(path, **options):
         ([1, 2, 2], {1: "10 mg", 2: "25 mg"}, [10, 25, 25]),
         ([0, 1, 9], {0: "No", 1: "Yes", 9: "Refused"}, [0, 1, NAN]),
         ([3, 9, 12], {9: "Don't know"}, [3, NAN, 12]),
-        ([1, 5, 9], {1: "Nie", 9: "Immer"}, None),
         ([1, 8, 9], {1: "Nie", 9: "Immer"}, [1, 8, 9]),
         ([-2, 0, 2], {-2: "Worse", 0: "Same", 2: "Better"}, [-2, 0, 2]),
         ([40, 70, 99], {99: "99 or older"}, [40, 70, 99]),
@@ -48,8 +47,8 @@ def outcome(path, **options):
 )
 def test_a_labelled_column_can_be_an_outcome_or_a_dose(labelled, values, labels, numbers):
     path = labelled(values, labels)
-    np.testing.assert_array_equal(outcome(path), numbers or values)
-    np.testing.assert_array_equal(tc.read_table(path, numbers="v").v, numbers or values)
+    np.testing.assert_array_equal(outcome(path), numbers)
+    np.testing.assert_array_equal(tc.read_table(path, numbers="v").v, numbers)
 
 
 @pytest.mark.parametrize("values", [[1, 5, 9], [0, 8, 9], [2, 3, -1]])

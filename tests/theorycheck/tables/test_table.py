@@ -315,3 +315,12 @@ def test_the_quick_parser_takes_only_a_plain_grid(saved, late):
     assert (quick is None) == bool(late)
     if quick:
         assert_frame_equal(quick[0], delimited.read_delimited(content, None)[0])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("a,b\nmg,kg\n1,2\n3,4\n", "units, delete it"), ("a,b\n1,2\n3,x\0\n", "NUL .* line 3")],
+)
+def test_a_row_of_units_or_a_stray_nul_is_named(saved, text, message):
+    with pytest.raises(ValueError, match=message):
+        tc.read_table(saved(text))
