@@ -37,6 +37,8 @@ from .divergences.gaussian import total_variation as total_variation
 from .divergences.gaussian import wasserstein as wasserstein
 from .evaluation.convergence.study import consistency as consistency
 from .evaluation.ladder.run import tightness as tightness
+from .evaluation.validity.estimands import Estimand as Estimand
+from .evaluation.validity.study import validate as validate
 from .sweep import Study as Study
 from .sweep import Variable as Variable
 from .sweep import along as along

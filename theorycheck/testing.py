@@ -13,11 +13,12 @@ from theorycheck.evaluation.convergence.laws import (
 )
 from theorycheck.evaluation.convergence.subjects import Subject
 from theorycheck.evaluation.convergence.trend import LEVELS_OFF, MAX_ROWS, Estimator, Trend, follow
+from theorycheck.evaluation.validity.assertion import assert_valid
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
-__all__ = ["KnownLaw", "Subject", "Trend", "assert_consistent", "known_laws"]
+__all__ = ["KnownLaw", "Subject", "Trend", "assert_consistent", "assert_valid", "known_laws"]
 
 
 def assert_consistent(

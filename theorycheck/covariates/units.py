@@ -28,7 +28,7 @@ class Units:
 
     >>> x, t = np.random.default_rng(0).normal(size=(2, 40)).repeat(3, axis=1)
     >>> print(Units.find(x, t))
-    The 120 rows are counted as 40 units, because rows repeat their exact dose.
+    The 120 rows are counted as 40 units, because consecutive rows repeat their dose.
     """
 
     labels: IntArray

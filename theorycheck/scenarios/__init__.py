@@ -3,7 +3,10 @@
 from theorycheck.scenarios.custom import Custom
 from theorycheck.scenarios.drivers import DoseDrivers
 from theorycheck.scenarios.errors import Draws, TrueErrors, draw_errors, true_mise
-from theorycheck.scenarios.interface import Scenario
+from theorycheck.scenarios.generated.kinds import random
+from theorycheck.scenarios.generated.like import like
+from theorycheck.scenarios.generated.problem import Problem
+from theorycheck.scenarios.interface import Rows, Scenario
 from theorycheck.scenarios.linear import LinearGaussian, LossyEncoder
 from theorycheck.scenarios.nonlinear import Nonlinear, RealCovariates
 from theorycheck.scenarios.population import Population
@@ -16,9 +19,13 @@ __all__ = [
     "LossyEncoder",
     "Nonlinear",
     "Population",
+    "Problem",
     "RealCovariates",
+    "Rows",
     "Scenario",
     "TrueErrors",
     "draw_errors",
+    "like",
+    "random",
     "true_mise",
 ]

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from math import nan
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from theorycheck.bounds import Cells
@@ -12,6 +13,15 @@ from theorycheck.core.arrays import FloatArray
 from theorycheck.scenarios.models import fit_network
 
 Outcomes = Callable[[FloatArray, FloatArray], FloatArray]  # predict(x, t)
+
+
+class Rows(NamedTuple):
+    """What a study records. `design` has its `groups` and `weights`, if there are any."""
+
+    x: FloatArray
+    t: FloatArray
+    y: FloatArray
+    design: dict[str, Any]
 
 
 class Scenario(ABC):
@@ -62,6 +72,15 @@ class Scenario(ABC):
         """Observed rows: x, t and y."""
         x, t = self.units(rows, rng)
         return x, t, self.outcomes(x, t, rng)
+
+    def observe(self, rows: int, rng: Generator) -> Rows:
+        """Rows as a study would record them. Override it for repeated units, gaps or weights."""
+        return Rows(*self.sample(rows, rng), {})
+
+    def responses(self, x: FloatArray, doses: FloatArray) -> FloatArray:
+        """μ as (rows, points), for doses as (rows or 1, points)."""
+        columns = np.broadcast_to(doses, (len(x), doses.shape[1])).T
+        return np.column_stack([self.response(x, t.copy()) for t in columns])
 
     def fit(self, x: FloatArray, t: FloatArray, y: FloatArray, rng: Generator) -> Outcomes:
         """The model that is studied if the user gives none. Returns `predict(x, t)`."""

@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -34,6 +34,7 @@ class Plan(NamedTuple):
     variables: Mapping[str, Variable]
     command: str
     default_folder: Path
+    summarise: Callable[["Dataset"], "Dataset"] | None = None
 
     def cells(self) -> list[Coordinates]:
         grid = itertools.product(*self.axes.values())

@@ -80,10 +80,11 @@ def _cube(plan: Plan, described: dict[str, Any], results: list[CellResult]) -> x
         variable.attrs = meaning._asdict() | variable.attrs
         if not meaning.basis:
             del variable.attrs["basis"]
-    return cube.assign_attrs(
+    cube = cube.assign_attrs(
         study=plan.name,
         command=plan.command,
         settings=_settings(plan, described),
         versions=json.dumps(versions()),
         cpu_seconds=sum(result.cpu_seconds for result in results),
     )
+    return plan.summarise(cube) if plan.summarise else cube

@@ -33,6 +33,7 @@ class Study:
             axes and settings to replace.
         paired: Axes that do not enter `rng`, so that cells along them draw the same numbers.
         variables: Long names, units and bases for the cube.
+        summarise: Adds to the cube what only all its cells together can give.
         title, introduction, glossary: The report's question, its background and its terms.
         answer: Makes the sentence that the report opens with from the cube. Without it, the first
             chart's title stands there.
@@ -49,6 +50,7 @@ class Study:
     options: Callable[..., Mapping[str, Any]] | None = None
     paired: Sequence[str] = ("method",)
     variables: Mapping[str, Variable] = field(default_factory=dict)
+    summarise: Callable[["Dataset"], "Dataset"] | None = None
     title: str = ""
     introduction: Sequence[str] = ()
     glossary: Mapping[str, str] = field(default_factory=dict)
@@ -140,7 +142,15 @@ class Study:
         measurement = Measurement(self.measure, {**self.settings, **changes}, self.paired)
         # A misnamed argument stops the run, rather than every cell.
         measurement.arguments({name: values[0] for name, values in axes.items()})
-        return Plan(self.name, axes, measurement, self.variables, command, Path("reports", folder))
+        return Plan(
+            self.name,
+            axes,
+            measurement,
+            self.variables,
+            command,
+            Path("reports", folder),
+            self.summarise,
+        )
 
 
 def _program_of(measure: Callable[..., Any]) -> str:

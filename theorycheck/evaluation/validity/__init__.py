@@ -1,0 +1,1 @@
+"""Judging a causal estimator, its interval or its test on problems whose truth is known."""

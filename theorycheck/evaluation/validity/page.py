@@ -1,0 +1,194 @@
+"""The words and figures of a validation's report."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from theorycheck.core.style import REFERENCE
+from theorycheck.report import Chart, Panel, Section, Table, line_style, listing, number
+from theorycheck.sweep import Variable, settings_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from xarray import Dataset
+
+INTRODUCTION = [
+    "Each estimator was run on the same simulated problems, whose truth is known. An estimator "
+    "that is not rejected may still fail on a problem that was not drawn."
+]
+GLOSSARY = {
+    "Coverage": "How often the interval holds the truth. A run without an answer counts as a miss.",
+    "Level, power": "How often an effect is found where there is none, and where there is one.",
+    "Rate": "The slope of log RMSE against log rows. It is −0.5 for an efficient estimator.",
+    "Monte Carlo error": "The standard error that comes from the limited number of runs, after ±.",
+}
+VARIABLES = {
+    "run_error": Variable("one run's estimate minus the truth", "outcome", "simulated"),
+    "run_missed": Variable(
+        "whether one run's interval missed, or its test erred", "1", "simulated"
+    ),
+}
+_COLUMNS = {
+    "bias": "Bias",
+    "rmse": "RMSE",
+    "coverage": "Coverage",
+    "band_coverage": "Band's coverage",
+    "width": "Width",
+    "upper_ratio": "Limit ÷ truth",
+    "level": "Level",
+    "power": "Power",
+}
+
+
+def answer(cube: "Dataset") -> str:
+    names = cube.estimator.values
+    passing = names[cube.verdict.values != "fails"].tolist()
+    if not passing:
+        subject = f"{names[0]} fails" if len(names) == 1 else "Every estimator fails"
+        return f"{subject}. {_least_error(cube, names.tolist()) * (len(names) > 1)}".strip()
+    failing = [name for name in names if name not in passing]
+    others = f"; {listing(failing)} {'fails' if len(failing) == 1 else 'fail'}" * bool(failing)
+    best = _least_error(cube, passing) * (len(passing) > 1)
+    return f"No fault was found in {listing(passing)}{others}. {best}".strip()
+
+
+def _least_error(cube: "Dataset", names: list[str]) -> str:
+    errors = cube.rmse.isel(rows=-1).sel(estimator=names).to_series().dropna()
+    if errors.empty:
+        return ""
+    among = "Of those that pass, the" if len(names) < cube.sizes["estimator"] else "The"
+    return f"{among} least error at {cube.rows.values[-1]:,} rows is that of {errors.idxmin()}."
+
+
+def _with_error(cube: "Dataset", name: str, suffix: str = "") -> str:
+    value, error = cube[name + suffix].item(), cube[f"{name}_error{suffix}"].item()
+    return "–" if value != value else f"{number(value)} ± {number(error, 2)}"
+
+
+def by_size(cube: "Dataset") -> Section:
+    shown = [name for name in _COLUMNS if cube[name].notnull().any()]
+    rows = [
+        {"Estimator": name, "Rows": size}
+        | {_COLUMNS[each]: _with_error(own, each) for each in shown}
+        | {"No answer": own.failures.item() + round(own.declined.item() * own.runs.item())}
+        for name in cube.estimator.values
+        for size in cube.rows.values
+        for own in [cube.sel(estimator=name, rows=size)]
+    ]
+    drawn: list[str] = [name for name in shown if name in ("coverage", "rmse")][::-1] or [
+        "level",
+        "power",
+    ]
+    panels = [Panel(_COLUMNS[name], partial(_draw, cube, name)) for name in drawn]
+    verdicts = [
+        {"Estimator": name, "Verdict": own.verdict.item().replace("_", " ")}
+        | {"Rate": _with_error(own, "rate"), "Why": own.reason.item() or own.worst_fault.item()}
+        for name in cube.estimator.values
+        for own in [cube.sel(estimator=name)]
+    ]
+    caption = "Bars reach two Monte Carlo errors to each side. The dotted line is the promise."
+    return Section(
+        "Error and coverage, by size",
+        findings=[f"{row['Estimator']}: {row['Why']}" for row in verdicts if row["Why"]],
+        charts=[Chart("by_size", answer(cube).removesuffix("."), panels, caption)],
+        tables=[Table("verdicts", "Verdicts", verdicts), Table("by_size", "Every figure", rows)],
+        code=[
+            f"{name}\n{text}" for name, text in cube.failure_messages.to_series().items() if text
+        ],
+        method=(
+            "A procedure fails if it errs more than 1.2 times as often as it promises, at one size "
+            "or over all, by a binomial test at the 0.2% level; or if it ever gives no answer."
+        ),
+    )
+
+
+def _draw(cube: "Dataset", name: str, ax: "Axes") -> None:
+    count, confidence = cube.sizes["estimator"], settings_of(cube)["confidence"]
+    for at, estimator in enumerate(cube.estimator.values):
+        own = cube.sel(estimator=estimator)
+        places, margins = cube.rows * 1.03 ** (at - (count - 1) / 2), 2 * own[f"{name}_error"]
+        style: dict[str, Any] = line_style(at) | {"label": estimator}
+        ax.errorbar(places, own[name], margins.fillna(0), **style)
+    if promise := {"coverage": confidence, "level": 1 - confidence}.get(name):
+        ax.axhline(promise, **line_style(REFERENCE))
+    is_error = name == "rmse" and bool((cube.rmse > 0).all())
+    ax.set(
+        xscale="log", yscale="log" if is_error else "linear", xlabel="Rows", ylabel=_COLUMNS[name]
+    )
+    ax.set_xticks(cube.rows.values, [f"{size:,}" for size in cube.rows.values])
+    ax.set_xticks([], minor=True)
+
+
+def worst_problems(cube: "Dataset") -> Section | None:
+    if not cube.worst_problem.values[0]:
+        return None
+    each = [cube.sel(estimator=name) for name in cube.estimator.values]
+    rows = [
+        {
+            "Estimator": own.estimator.item(),
+            "Right on its worst problem": _with_error(own, "worst_coverage"),
+            "Simplest problem that fails": own.worst_description.item() * bool(own.worst_fault),
+        }
+        for own in each
+    ]
+    return Section(
+        "The worst problem of each",
+        tables=[Table("worst", f"At {cube.rows.values[-1]:,} rows, on fresh draws", rows)],
+        code=[
+            f"# {own.estimator.item()}: {own.worst_fault.item()}\n{own.worst_problem.item()}"
+            for own in each
+            if own.worst_fault.item()
+        ],
+        method=(
+            "The problems with the largest misses are raced, and crossed with other random ones. "
+            "The winner is judged on 40 fresh draws, and fails if it errs more than twice as often "
+            "as promised. Parts of its recipe are then made plain for as long as it still fails."
+        ),
+    )
+
+
+def by_kind(cube: "Dataset") -> Section | None:
+    if "trait" not in cube.sizes:
+        return None
+    largest, tables = cube.isel(rows=-1), []
+    for name in ("coverage", "rmse", "level"):
+        if largest[f"{name}_by_trait"].notnull().any():
+            rows = [
+                {"Kind of problem": trait.replace("_", " ")}
+                | {
+                    estimator: _with_error(own.sel(estimator=estimator), name, "_by_trait")
+                    for estimator in cube.estimator.values
+                }
+                for trait in cube.trait.values
+                for own in [largest.sel(trait=trait)]
+            ]
+            title = f"{_COLUMNS[name]} at {largest.rows.item():,} rows"
+            tables.append(Table(f"{name}_by_kind", title, rows))
+    return Section("By kind of problem", tables=tables[:2])
+
+
+def robustness(cube: "Dataset") -> Section | None:
+    if "kind" not in cube.sizes:
+        return None
+    rows = [
+        {"Estimator": name, "Doubly robust": own.doubly_robust.item()}
+        | {
+            f"{_COLUMNS[figure]}, {kind.replace('_', ' ')}": _with_error(
+                own.sel(kind=kind), figure, "_by_kind"
+            )
+            for figure in ("coverage", "rmse")
+            for kind in cube.kind.values
+        }
+        for name in cube.estimator.values
+        for own in [cube.sel(estimator=name).isel(rows=-1)]
+    ]
+    robust = [row["Estimator"] for row in rows if row["Doubly robust"] == "yes"]
+    return Section(
+        "Double robustness",
+        findings=f"Doubly robust in practice, as far as these runs show: {listing(robust)}.",
+        tables=[Table("robustness", f"At {cube.rows.values[-1]:,} rows", rows)],
+        method=(
+            "Further problems are nonlinear in only the dose, or in only the outcome. An estimator "
+            "is not doubly robust if on either kind it covers too seldom, or if its RMSE falls "
+            "clearly more slowly than the fourth root of the rows."
+        ),
+    )
