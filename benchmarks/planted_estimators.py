@@ -58,6 +58,22 @@ def binned_tv(z: FloatArray, t: FloatArray, bins: int = 0) -> float:
     return np.abs(np.subtract(*cells(z, t, bins))).sum() / 2
 
 
+def hsic(z: FloatArray, t: FloatArray, bandwidth: float = 1.0) -> float:
+    """The mean over blocks of 25 rows of the unbiased estimate of Song and others (2012)."""
+    n, grams = 25, []
+    for side in (z, t):
+        blocks = side[: len(side) // n * n].reshape(-1, n, 1, side.shape[1])
+        squares = ((blocks - blocks.swapaxes(1, 2)) ** 2).sum(axis=-1)
+        grams.append(np.exp(-squares / (2 * bandwidth**2)) - np.eye(n))
+    a, b = (gram.sum(axis=2) for gram in grams)
+    terms = (grams[0] * grams[1]).sum(axis=(1, 2)) - 2 * (a * b).sum(axis=1) / (n - 2)
+    return np.mean(terms + a.sum(axis=1) * b.sum(axis=1) / ((n - 1) * (n - 2))) / (n * (n - 3))
+
+
+def cauchy(z: FloatArray, t: FloatArray) -> float:
+    return z[0, 0] / z[1, 0]
+
+
 def case(estimator: Any, quantity: str = "kl", laws: str = "gaussian", **options: Any) -> Any:
     return {"estimator": estimator, "quantity": quantity, "laws": laws, **options}
 
@@ -79,6 +95,10 @@ RIGHT = {
     ),
     "histogram KL": plane(binned_kl, laws="any"),
     "histogram TV": plane(binned_tv, "tv", "any"),
+    "Gaussian Hellinger": case(lambda z, t: fitted(z, t).hellinger, "hellinger"),
+    "Gaussian χ²": case(lambda z, t: fitted(z, t).pearson_chi2, "chi2"),
+    "HSIC in blocks": case(hsic, "hsic", max_rows=4000),
+    "Cauchy noise that fades": plane(lambda z, t: gaussian(z, t) + cauchy(z, t) / len(z) ** 0.5),
     "KSG": case(ksg, laws="any"),
     "Eq. 26, shrinking σ": case(
         lambda z, t: tc.cs_dependence(z, t, "shrinking"), "cs", max_columns=4, max_rows=4000
@@ -118,6 +138,13 @@ FAULTY = {
     "√n bins a side": plane(lambda z, t: binned_kl(z, t, round(len(z) ** 0.5))),
     "TV without its half": plane(lambda z, t: 2 * fitted(z, t).tv, "tv"),
     "KSG with ψ(k + 1)": case(lambda z, t: ksg(z, t) + digamma(4) - digamma(3)),
+    "Cauchy noise": case(cauchy),
+    "a little Cauchy noise": case(lambda z, t: gaussian(z, t) + cauchy(z, t) / 10),
+    "Hellinger squared": case(lambda z, t: fitted(z, t).hellinger ** 2, "hellinger"),
+    "χ² without its denominator": case(
+        lambda z, t: (fitted(z, t).canonical_correlations ** 2).sum(), "chi2"
+    ),
+    "HSIC with 2σ for σ": case(partial(hsic, bandwidth=2), "hsic", max_rows=4000),
     "a stray log n": case(lambda z, t: gaussian(z, t) + np.log(len(z)) / 100),
     "Eq. 26, median σ": case(tc.cs_dependence, "cs", max_rows=4000),
 }

@@ -17,7 +17,7 @@ def options(estimators: list[str] | None = None, quantity: str = "kl") -> dict[s
 
     Args:
         estimators: Functions of z and t as module:object, in place of the built-in ones.
-        quantity: What they estimate: kl (the default), cs or tv.
+        quantity: What they estimate: kl (the default), cs, tv, hellinger, chi2 or hsic.
     """
     if not estimators:
         if quantity != "kl":

@@ -1,18 +1,13 @@
 """Assertions and Hypothesis strategies, for the test suite of your own estimator."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from theorycheck.evaluation.convergence.laws import (
-    KINDS,
-    MAPS,
-    SHAPES,
-    KnownLaw,
-    as_quantity,
-    chosen_laws,
-)
+from theorycheck.evaluation.convergence.cases import chosen_laws
+from theorycheck.evaluation.convergence.laws import KINDS, MAPS, SHAPES, KnownLaw
+from theorycheck.evaluation.convergence.quantities import AnyQuantity, as_quantity
 from theorycheck.evaluation.convergence.subjects import Subject
-from theorycheck.evaluation.convergence.trend import LEVELS_OFF, MAX_ROWS, Estimator, Trend, follow
+from theorycheck.evaluation.convergence.trend import LEVELS_OFF, MAX_ROWS, Estimator, Trend
 from theorycheck.evaluation.validity.assertion import assert_valid
 
 if TYPE_CHECKING:
@@ -23,8 +18,8 @@ __all__ = ["KnownLaw", "Subject", "Trend", "assert_consistent", "assert_valid", 
 
 def assert_consistent(
     estimator: Estimator,
-    quantity: str = "kl",
-    laws: str | Iterable[KnownLaw] = "gaussian",
+    quantity: AnyQuantity = "kl",
+    laws: str | Iterable[Any] = "gaussian",
     seed: int = 0,
     *,
     max_rows: int = MAX_ROWS,
@@ -37,9 +32,11 @@ def assert_consistent(
 
     Args:
         estimator: Takes z and t as matrices with one row for each unit, and returns a number.
-        quantity: What it estimates between the law and independence: "kl", "cs" or "tv".
+        quantity: What it estimates between the law and independence: "kl", "cs", "tv",
+            "hellinger", "chi2" (Pearson's) or "hsic" (at bandwidth 1). Or any `quantity(law)`.
         laws: "gaussian"; "copula", which adds rising maps of the columns; "any", which also adds
-            heavy tails, mixtures, heaps and irrelevant columns; or a list of `KnownLaw`.
+            heavy tails, mixtures, heaps and irrelevant columns; or a list of your own, each with
+            `sample(rows, rng)`. The estimator gets that sample, or its parts if it is a tuple.
         max_rows: The largest sample. It is drawn only where a quarter of it leaves a doubt.
         max_columns: Leave out laws whose z and t have more columns than this between them.
 
@@ -49,18 +46,19 @@ def assert_consistent(
     """
     __tracebackhide__ = True
     subject = Subject(estimator, quantity, max_columns)
-    suitable = [law for law in chosen_laws(laws) if subject.suits(law)]
+    suitable = [case for case in chosen_laws(laws) if subject.suits(case)]
     if not suitable:
-        raise ValueError(f"none of the laws has a {quantity} and is within max_columns")
+        title = as_quantity(quantity).title
+        raise ValueError(f"none of the laws has a finite {title} and is within max_columns")
     trends = []
-    for law in suitable:
-        trends.append(follow(estimator, quantity, law, max_rows, seed))
+    for case in suitable:
+        trends.append(subject.follow(case, max_rows, seed))
         if trends[-1].verdict == LEVELS_OFF:
-            raise AssertionError(_failure(trends[-1], quantity))
+            raise AssertionError(_failure(trends[-1]))
     return trends
 
 
-def _failure(trend: Trend, quantity: str) -> str:
+def _failure(trend: Trend) -> str:
     table = [
         f"{rows:>8,}{trend.truth + errors.bias:>12.4g}{errors.standard_error:>16.2g}"
         f"{errors.spread:>10.2g}"
@@ -68,28 +66,30 @@ def _failure(trend: Trend, quantity: str) -> str:
     ]
     return "\n".join(
         [
-            f"The estimator of {quantity.upper()} {LEVELS_OFF}. {trend.reason}\n",
+            f"The estimator of {trend.quantity.title} {LEVELS_OFF}. {trend.reason}\n",
             *(
                 [f"{'rows':>8}{'mean':>12}{'standard error':>16}{'spread':>10}", *table, ""]
                 * bool(table)
             ),
             "The simplest law that shows it:\n",
-            trend.code(quantity),
+            trend.code,
         ]
     )
 
 
 def known_laws(kind: str = "gaussian", quantity: str | None = None) -> "SearchStrategy[KnownLaw]":
-    """A Hypothesis strategy for laws with their true `.kl`, `.cs` and `.tv`.
+    """A Hypothesis strategy for laws with their true `.kl`, `.tv` and other divergences.
 
     `kind` is "gaussian", "copula" or "any". With a `quantity`, only laws that have one are drawn.
     Failures shrink towards one independent Gaussian pair.
     """
-    from hypothesis import strategies as st
+    from theorycheck.claims.family import hypothesis_strategies
 
+    st = hypothesis_strategies()
     if kind not in KINDS:
         raise ValueError(f"kind must be one of {tuple(KINDS)}, not {kind!r}")
-    lacking = ["heap"] if quantity is not None and as_quantity(quantity) == "cs" else []
+    name = "" if quantity is None else as_quantity(quantity).name
+    lacking = {"cs": ["heap"], "chi2": ["student"]}.get(name, [])
     pairs, irrelevant = st.integers(1, 3), st.integers(0, 5)
     # Hundredths keep a failure readable.
     moderate, strong = (st.integers(-most, most).map(lambda r: r / 100) for most in (90, 99))

@@ -1,5 +1,9 @@
 """The consistency kit: its laws know the truth, it catches faults, and it spares what is right."""
 
+import sys
+from dataclasses import dataclass
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +11,8 @@ from pytest import approx
 from scipy import stats
 from scipy.special import digamma, gammaln
 
-from benchmarks.planted_estimators import FAULTY, RIGHT, gaussian
+from benchmarks.planted_estimators import FAULTY, RIGHT, binned_kl, gaussian, hsic
+from theorycheck import families
 from theorycheck.evaluation.convergence.laws import _on_a_grid
 from theorycheck.evaluation.convergence.study import consistency
 from theorycheck.testing import KnownLaw, assert_consistent, known_laws
@@ -40,6 +45,53 @@ def test_a_floor_under_a_falling_bias_is_not_called_convergence():
     assert [trend.verdict for trend in trends].count("converges") <= 2
 
 
+@pytest.mark.parametrize("bins", [30, 64])
+def test_fixed_bins_are_never_said_to_converge(bins):
+    laws = [KnownLaw(correlation) for correlation in (0.5, 0.8, 0.9, 0.99)]
+    trends = assert_consistent(partial(binned_kl, bins=bins), laws=laws)
+    assert {trend.verdict for trend in trends} == {"too slow to say"}
+
+
+@dataclass
+class Waits:
+    mean: float
+
+    def sample(self, rows, rng):
+        return rng.exponential(self.mean, rows)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e3])
+def test_a_users_own_quantity_and_laws_are_judged_in_any_units(unit):
+    laws = [Waits(unit), Waits(3 * unit)]
+    trends = assert_consistent(np.mean, lambda law: law.mean, laws)
+    assert [(trend.law, trend.verdict) for trend in trends] == [(law, "converges") for law in laws]
+    with pytest.raises(AssertionError, match=r"law = Waits\(mean=.*\n.*\n.*estimator\(sample\)"):
+        assert_consistent(np.median, lambda law: law.mean, laws)
+    cube = consistency({"median": np.median}, lambda law: law.mean, laws, jobs=1)
+    assert (cube.verdict == "levels off at the wrong value").all()
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        KnownLaw(0.8, pairs=2, irrelevant=1, mixed=True),
+        KnownLaw(0.8, pairs=2, irrelevant=1, warp="exp"),
+        KnownLaw(0.8, shape="heap", mixed=True),
+    ],
+)
+def test_a_laws_hsic_is_that_of_its_samples(law):
+    rng = np.random.default_rng(0)
+    values = [hsic(*law.sample(4000, rng), bandwidth=1.5) for _ in range(10)]
+    assert law.hsic(1.5) == approx(np.mean(values), abs=4 * stats.sem(values))
+
+
+def test_without_hypothesis_the_strategies_say_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "hypothesis", None)
+    for strategy in (known_laws, families.gaussian_pairs().strategy):
+        with pytest.raises(ImportError, match="pip install hypothesis"):
+            strategy()
+
+
 def test_a_failure_prints_the_simplest_law_as_code_that_shows_it():
     with pytest.raises(AssertionError) as failure:
         assert_consistent(gaussian, laws="copula")
@@ -53,6 +105,7 @@ def test_a_failure_prints_the_simplest_law_as_code_that_shows_it():
 
 def test_the_grid_gives_the_values_that_are_known():
     exact, grid = KnownLaw(0.9), _on_a_grid(0.9, "gaussian", "none")
+    assert vars(grid) == approx({name: getattr(exact, name) for name in vars(grid)}, abs=2e-3)
     assert [grid.kl, grid.cs, grid.tv] == approx([exact.kl, exact.cs, exact.tv], abs=1e-4)
 
     def entropy_part(nu):

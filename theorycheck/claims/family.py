@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,7 +23,7 @@ class Range:
 
     The search spends equal effort between neighbouring landmarks, so [0, 0.001, 0.1, 1] looks
     closely near 0. `plain` is the value that simplification tries first. With a `shape`, the
-    argument is a nested list of such values.
+    argument is a nested list of such values. If `whole`, they are integers, such as counts of rows.
     """
 
     def __init__(
@@ -31,6 +31,7 @@ class Range:
         landmarks: Sequence[float],
         plain: float | None = None,
         shape: int | tuple[int, ...] = (),
+        whole: bool = False,
     ) -> None:
         self.landmarks = as_floats(landmarks, "landmarks")
         if self.landmarks.ndim != 1 or len(landmarks) < 2 or (np.diff(self.landmarks) <= 0).any():
@@ -39,10 +40,23 @@ class Range:
         if not self.landmarks[0] <= self.plain <= self.landmarks[-1]:
             raise ValueError("plain must lie between the first and the last landmark")
         self.shape = (shape,) if isinstance(shape, int) else shape
+        if whole and ((self.landmarks[[0, -1]] % 1).any() or self.plain % 1):
+            raise ValueError("a range of whole numbers must have whole ends, and a whole plain")
+        self.whole = whole
         self._stations = np.linspace(0, 1, len(self.landmarks))
 
     def at(self, position: FloatArray) -> FloatArray:
         return np.interp(position, self._stations, self.landmarks)
+
+    def argument(self, values: FloatArray) -> Any:
+        return (values.round().astype(int) if self.whole else values).reshape(self.shape).tolist()
+
+    def simpler(self, value: float) -> list[float]:
+        """Values to try in the place of this one, from the simplest to the closest."""
+        moderate = [round(value), round(value, 1), round(value, 2)]
+        rounded = [float(f"{value:.{digits}g}") for digits in range(1, 9)]
+        candidates = dict.fromkeys(map(float, [self.plain, *moderate, *rounded]))
+        return [c for c in candidates if self.landmarks[0] <= c <= self.landmarks[-1]]
 
     def position(self, values: FloatArray) -> FloatArray:
         return np.interp(values, self.landmarks, self._stations)
@@ -75,7 +89,7 @@ class Space:
 
     def arguments(self, values: FloatArray) -> Arguments:
         parts = zip(self.ranges.items(), self._slices, strict=True)
-        chosen = {name: values[part].reshape(free.shape).tolist() for (name, free), part in parts}
+        chosen = {name: free.argument(values[part]) for (name, free), part in parts}
         return {**self._parameters, **chosen}
 
     def grown(self, smaller: Arguments, repeating: bool) -> FloatArray:
@@ -107,7 +121,8 @@ class Family:
 
     For laws of several `sizes`, smallest first, `parameters` is a function of the size.
     A law is any object. It may have a dict `numerical_errors`, with the absolute error of each
-    attribute that is known to fewer than nine digits.
+    attribute that is known to fewer than nine digits. `instead` maps sets of attributes to other
+    families: a claim that reads one of them is searched there.
 
     >>> from theorycheck import JointGaussian
     >>> weak = Family(JointGaussian.from_correlations, {"correlations": Range([0, 0.1], shape=1)})
@@ -118,6 +133,7 @@ class Family:
     build: Callable[..., Any]
     parameters: Mapping[str, Any] | Callable[[int], Mapping[str, Any]]
     sizes: Sequence[int] = (1,)
+    instead: Mapping[frozenset[str], "Family"] = field(default_factory=dict)
 
     @property
     def searched_sizes(self) -> tuple[int, ...]:
@@ -138,7 +154,7 @@ class Family:
 
     def strategy(self) -> "SearchStrategy[Any]":
         """The family as a Hypothesis strategy, which shrinks towards small sizes, plain values."""
-        from hypothesis import strategies
+        strategies = hypothesis_strategies()
 
         def members(space: Space) -> "SearchStrategy[Any]":
             plain = space.point(space.plain)
@@ -151,3 +167,13 @@ class Family:
             return strategies.tuples(*spans).map(law)
 
         return strategies.one_of([members(space) for space in self.spaces()])
+
+
+def hypothesis_strategies() -> Any:
+    try:
+        from hypothesis import strategies
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            "strategies need the package Hypothesis: run `pip install hypothesis`", name=error.name
+        ) from error
+    return strategies

@@ -45,6 +45,14 @@ DIVERGENCES = {
     for divergence in [
         TV,
         KL,
+        Divergence(
+            "reverse_kl",
+            "Reverse KL",
+            "∫q·log(q/p)",
+            Style(ORANGE, "--", "v"),
+            "nats",
+            additive=_ITSELF,
+        ),
         CS,
         Divergence(
             "hellinger",
@@ -62,6 +70,9 @@ DIVERGENCES = {
             additive=_ITSELF,
         ),
         Divergence(
+            "pearson_chi2", "Pearson's χ²", "∫p²/q − 1", Style(RED, "-", "P"), additive=_ITSELF
+        ),
+        Divergence(
             "neyman_chi2", "Neyman's χ²", "∫q²/p − 1", Style(RED, "--", "X"), additive=_ITSELF
         ),
         Divergence("bhattacharyya", "Bhattacharyya", "−log ∫√(pq)", Style(SKY, "-", "v"), "nats"),
@@ -75,7 +86,9 @@ DIVERGENCES = {
 class Law:
     """A pair of laws p and q. Each divergence is computed when it is first read.
 
-    A subclass gives `tv`, `kl`, `cs` and `log_moment`, from which the others follow.
+    A subclass gives `tv`, `kl`, `reverse_kl`, `cs` and `log_moment`, from which the others follow.
+    `kl`, `renyi` and `pearson_chi2` are of p from q. `reverse_kl`, `reverse_renyi` and
+    `neyman_chi2` are of q from p, and so are about the weights w = q/p.
     """
 
     def log_moment(self, s: float) -> Any:
@@ -84,6 +97,10 @@ class Law:
 
     @property
     def kl(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def reverse_kl(self) -> Any:
         raise NotImplementedError
 
     @cached_property
@@ -116,6 +133,19 @@ class Law:
         order = as_order(order)
         return self.kl if order == 1 else abs(self.log_moment(order) / (order - 1))
 
+    def reverse_renyi(self, order: float) -> Any:
+        """log(E_p wᵅ) / (α − 1), the divergence in bounds for importance weights."""
+        order = as_order(order)
+        return self.reverse_kl if order == 1 else abs(self.log_moment(1 - order) / (order - 1))
+
+    def hsic(self, bandwidth: float) -> Any:
+        """The square of `mmd`. Between a joint law and its product, that is HSIC."""
+        return self.mmd(bandwidth) ** 2
+
+    def mmd(self, bandwidth: float) -> Any:
+        """The maximum mean discrepancy, under the kernel exp(−‖u − v‖²/2σ²)."""
+        raise AttributeError(f"a {type(self).__name__} has no mmd: use families.metric_joints()")
+
 
 class JointLaw(Law):
     """A joint law p of (z, t), against the product q of its marginals."""
@@ -130,6 +160,12 @@ def as_order(order: Any) -> float:
     if as_floats(order, "order").ndim or order <= 0:
         raise ValueError(f"order must be one number above 0, not {order!r}")
     return float(order)
+
+
+def as_bandwidth(bandwidth: Any) -> float:
+    if as_floats(bandwidth, "bandwidth").ndim or bandwidth <= 0:
+        raise ValueError(f"bandwidth must be one number above 0, not {bandwidth!r}")
+    return float(bandwidth)
 
 
 def _excess(log_moment: Any) -> Any:

@@ -1,6 +1,7 @@
 """A Gaussian law of (z, t), set against the product of its marginals."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from theorycheck.divergences.gaussian.law import (
     checked_cholesky,
     frozen_covariance,
 )
-from theorycheck.divergences.gaussian.transport import wasserstein
+from theorycheck.divergences.gaussian.transport import mmd, wasserstein, wasserstein1_limits
 from theorycheck.divergences.gaussian.whitening import WhitenedPair
 
 _CACHED_VALUES = 200_000  # a stack is factorised in parts that fit the processor's cache
@@ -25,7 +26,7 @@ class JointGaussian(JointLaw):
     """A centred Gaussian law of (z, t), in which t is the last `treatment_dims` columns.
 
     `cov` may be a stack of shape (..., d, d). Each divergence is then an array of shape (...),
-    and otherwise a float. All but `wasserstein` depend only on the canonical correlations ρ.
+    and otherwise a float. All but the distances depend only on the canonical correlations ρ.
 
     >>> joint = JointGaussian([[1.0, 0.8], [0.8, 1.0]])
     >>> print(f"{joint.cs:.4f} {joint.kl:.4f} {joint.tv:.4f}")
@@ -77,6 +78,11 @@ class JointGaussian(JointLaw):
         return np.log1p(self._root_odds**2).sum(axis=-1) / 2
 
     @property
+    def reverse_kl(self) -> Any:
+        """KL(product‖joint): Σ ρ²/(1 − ρ²) − KL."""
+        return (self._root_odds**2).sum(axis=-1) - self.kl
+
+    @property
     def cs(self) -> Any:
         """The Cauchy–Schwarz divergence: KL + Σ log(1 − ρ²/4)."""
         return self.kl + np.log1p(-(self.canonical_correlations**2) / 4).sum(axis=-1)
@@ -89,8 +95,25 @@ class JointGaussian(JointLaw):
     @cached_property
     def wasserstein(self) -> Any:
         """The Wasserstein-2 distance between the joint and the product, in the units of `cov`."""
+        return self._of_each(wasserstein)
+
+    @cached_property
+    def wasserstein1(self) -> Any:
+        """An upper limit on the Wasserstein-1 distance, which has no closed form."""
+        return self._of_each(lambda p, q: wasserstein1_limits(p, q)[1])
+
+    @property
+    def numerical_errors(self) -> dict[str, Any]:
+        if "wasserstein1" not in vars(self):
+            return {}
+        return {"wasserstein1": self._of_each(lambda p, q: np.ptp(wasserstein1_limits(p, q)))}
+
+    def mmd(self, bandwidth: float) -> Any:
+        return self._of_each(partial(mmd, bandwidth=bandwidth))
+
+    def _of_each(self, distance: Callable[[Gaussian, Gaussian], Any]) -> Any:
         stack = self.cov.reshape(-1, *self.cov.shape[-2:])
-        each = [wasserstein(*JointGaussian(cov, self.treatment_dims).laws()) for cov in stack]
+        each = [distance(*JointGaussian(cov, self.treatment_dims).laws()) for cov in stack]
         return np.reshape(each, self.cov.shape[:-2])[()]
 
     def log_moment(self, s: float) -> Any:

@@ -36,6 +36,10 @@ class NoisyEncoder(JointLaw):
         return float(self.joint.kl)
 
     @property
+    def reverse_kl(self) -> float:
+        return float(self.joint.reverse_kl)
+
+    @property
     def tv(self) -> float:
         return float(self.joint.tv)
 

@@ -39,11 +39,11 @@ class HistogramPair(Law):
 
     @cached_property
     def kl(self) -> float:
-        p, q, excess = self._p, self._q, self._p - self._q
-        close = np.abs(excess) < q / 2  # where the ratio p/q would lose the digits of the excess
-        terms = kl_div(p, q)
-        terms[close] = p[close] * np.log1p(excess[close] / q[close]) - excess[close]
-        return max(float(terms.sum()), 0.0)
+        return _kl(self._p, self._q)
+
+    @cached_property
+    def reverse_kl(self) -> float:
+        return _kl(self._q, self._p)
 
     @cached_property
     def cs(self) -> float:
@@ -86,3 +86,11 @@ class HistogramPair(Law):
     def norm(self, values: FloatArray) -> float:
         """The Lebesgue norm ‖·‖₂ of a function with these values on the cells."""
         return float(np.sqrt((values**2 * self.widths).sum()))
+
+
+def _kl(p: FloatArray, q: FloatArray) -> float:
+    excess = p - q
+    close = np.abs(excess) < q / 2  # where the ratio p/q would lose the digits of the excess
+    terms = kl_div(p, q)
+    terms[close] = p[close] * np.log1p(excess[close] / q[close]) - excess[close]
+    return max(float(terms.sum()), 0.0)

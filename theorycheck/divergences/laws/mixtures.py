@@ -63,12 +63,16 @@ class MixturePair(Law):
         return max(float(self._integrals[0][0]), 0.0)
 
     @property
+    def reverse_kl(self) -> float:
+        return max(float(self._integrals[0][2]), 0.0)
+
+    @property
     def tv(self) -> float:
         return min(float(self._integrals[0][1]), 1.0)
 
     @property
     def numerical_errors(self) -> dict[str, float]:
-        errors = dict(zip(("kl", "tv"), self._integrals[1].tolist(), strict=True))
+        errors = dict(zip(("kl", "tv", "reverse_kl"), self._integrals[1].tolist(), strict=True))
         return errors | ({"wasserstein": self._transport[1]} if "_transport" in vars(self) else {})
 
     @property
@@ -129,7 +133,7 @@ class MixturePair(Law):
 
     @cached_property
     def _integrals(self) -> tuple[FloatArray, FloatArray]:
-        """KL and TV, and their errors from the disagreement of two rules on each panel."""
+        """KL, TV and reverse KL, and their errors from how two rules disagree on each panel."""
         _, means, scales = self._components
         edges = _edges(means, scales)
         edges = np.union1d(edges, self._crossings(_nodes(edges, _COARSE[0]).ravel()))
@@ -139,7 +143,8 @@ class MixturePair(Law):
     def _by_panel(self, edges: FloatArray, nodes: FloatArray, weights: FloatArray) -> FloatArray:
         log_p, log_q = self.log_densities(_nodes(edges, nodes))
         p, q = np.exp(log_p), np.exp(log_q)
-        integrands = np.array([p * (log_p - log_q) - p + q, np.abs(p - q) / 2])
+        u = log_p - log_q
+        integrands = np.array([p * u - p + q, np.abs(p - q) / 2, p - q - q * u])
         return integrands @ weights * np.diff(edges) / 2
 
     def _crossings(self, grid: FloatArray) -> FloatArray:

@@ -14,6 +14,7 @@ from theorycheck.divergences.gaussian import (
     total_variation,
     wasserstein,
 )
+from theorycheck.divergences.gaussian.transport import mmd, wasserstein1_limits
 from theorycheck.divergences.gaussian.whitening import WhitenedPair
 
 
@@ -22,7 +23,7 @@ class GaussianPair(Law):
     """p = N(shift, diag variance) against q = N(0, I).
 
     Every pair of Gaussians takes this form under an affine map, which changes no divergence.
-    It does change `wasserstein`, which is a distance in the data's units.
+    It does change Wasserstein's distances and MMD, which are in the data's units.
     """
 
     shift: Sequence[float]
@@ -45,12 +46,33 @@ class GaussianPair(Law):
         return kl_divergence(self.p, self.q)
 
     @cached_property
+    def reverse_kl(self) -> float:
+        return kl_divergence(self.q, self.p)
+
+    @cached_property
     def tv(self) -> float:
         return total_variation(self.p, self.q)
 
     @cached_property
     def wasserstein(self) -> float:
         return wasserstein(self.p, self.q)
+
+    @cached_property
+    def _wasserstein1_limits(self) -> tuple[float, float]:
+        return wasserstein1_limits(self.p, self.q)
+
+    @property
+    def wasserstein1(self) -> float:
+        """Exact on a line, and otherwise an upper limit."""
+        return self._wasserstein1_limits[1]
+
+    @property
+    def numerical_errors(self) -> dict[str, float]:
+        limits = vars(self).get("_wasserstein1_limits")
+        return {"wasserstein1": limits[1] - limits[0]} if limits else {}
+
+    def mmd(self, bandwidth: float) -> float:
+        return mmd(self.p, self.q, bandwidth)
 
     def log_moment(self, s: float) -> float:
         variance = np.diag(self.p.cov)

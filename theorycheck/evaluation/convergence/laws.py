@@ -1,6 +1,6 @@
-"""Laws of (z, t) that can be sampled, and that know their own KL, CS and TV."""
+"""Laws of (z, t) that can be sampled, and that know their own dependence."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from types import SimpleNamespace
@@ -10,8 +10,8 @@ import numpy as np
 from numpy.random import Generator
 
 from theorycheck.core.arrays import FloatArray, as_count
+from theorycheck.divergences.catalogue import as_bandwidth
 
-QUANTITIES = ("kl", "cs", "tv")
 SHAPES = ("gaussian", "student", "cross", "clusters", "heap")
 _FREEDOM, _SEPARATION = 3, 1.5
 _GRID = 1200
@@ -34,10 +34,11 @@ MAPS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
 
 @dataclass(frozen=True, repr=False)
 class KnownLaw:
-    """A law of (z, t), with `.kl`, `.cs` and `.tv` against the product of its marginals.
+    """A law of (z, t), with its divergences from the product of its marginals.
 
-    Gaussian values are exact, and the others are right to 0.001. A heap has no density, so its `cs`
-    is NaN. Its `repr` is the code that makes it.
+    They are `kl`, `cs`, `tv`, `hellinger`, `pearson_chi2` and `hsic(bandwidth)`. Gaussian values
+    are exact, and the others are right to 0.001. One that a law lacks is NaN, as is the `cs` of a
+    heap, which has no density. Its `repr` is the code that makes it.
 
     Attributes:
         correlation: Within each dependent pair of columns.
@@ -95,11 +96,40 @@ class KnownLaw:
 
     @property
     def kl(self) -> float:
-        return float((self._joint if self.shape == "gaussian" else self._cells).kl)
+        return float(self._in_any_coordinates.kl)
 
     @property
     def tv(self) -> float:
-        return float((self._joint if self.shape == "gaussian" else self._cells).tv)
+        return float(self._in_any_coordinates.tv)
+
+    @property
+    def hellinger(self) -> float:
+        return float(self._in_any_coordinates.hellinger)
+
+    @property
+    def pearson_chi2(self) -> float:
+        """∫p²/q − 1. Student's extremes come together, which makes it infinite."""
+        return np.inf if self.shape == "student" else float(self._in_any_coordinates.pearson_chi2)
+
+    def hsic(self, bandwidth: float) -> float:
+        """With the kernel exp(−‖u − v‖²/2σ²) on z and on t as they are sampled."""
+        from theorycheck.divergences.gaussian import JointGaussian
+
+        bandwidth, split = as_bandwidth(bandwidth), self.irrelevant + self.pairs
+        if self._is_gaussian:
+            cov = JointGaussian.from_correlations([self.correlation] * self.pairs, split).cov
+            order = np.r_[self.pairs : split, : self.pairs, split : self.columns]
+            mixing = np.eye(self.columns)
+            if self.mixed:
+                mixing = 2 * np.tri(self.columns)
+                mixing[split:, :split] = 0
+            mixed = mixing @ cov[np.ix_(order, order)] @ mixing.T
+            return float(JointGaussian(mixed, self.pairs).hsic(bandwidth))
+        if self.mixed and self.columns > 2:
+            return np.nan
+        width = bandwidth / 2 if self.mixed else bandwidth
+        means = _kernel_means(self.correlation, self.shape, self.warp, width) ** self.pairs
+        return max(float(means @ [1, -2, 1]), 0.0) * (1 + 2 / width**2) ** (-self.irrelevant / 2)
 
     @property
     def cs(self) -> float:
@@ -135,15 +165,16 @@ class KnownLaw:
         return JointGaussian.from_correlations([self.correlation] * self.pairs)
 
     @property
+    def _in_any_coordinates(self) -> Any:
+        return self._joint if self.shape == "gaussian" else self._cells
+
+    @property
     def _cells(self) -> Any:
         return _on_a_grid(self.correlation, self.shape, self.warp)
 
 
-@lru_cache(maxsize=256)
-def _on_a_grid(correlation: float, shape: str, warp: str) -> SimpleNamespace:
-    """One pair's divergences by the midpoint rule, on cells that widen towards the tails."""
-    from theorycheck.divergences.laws.histograms import HistogramPair
-
+def _grid(correlation: float, shape: str) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """One pair by the midpoint rule: points, their widths, which grow outwards, and the masses."""
     reach = np.arcsinh(300 if shape == "student" else 13)
     steps = reach * np.linspace(-1, 1, 2 * _GRID + 1)[1::2]
     u, widths = np.sinh(steps), np.cosh(steps)
@@ -160,12 +191,34 @@ def _on_a_grid(correlation: float, shape: str, warp: str) -> SimpleNamespace:
             "clusters": [(correlation, _SEPARATION), (correlation, -_SEPARATION)],
         }.get(shape, [(correlation, 0.0)])
         density = np.sum([np.exp(-squared(*part) / 2) for part in parts], axis=0)
-    masses, widths = density * np.outer(widths, widths), widths * MAPS[warp][1](u)
+    masses = density * np.outer(widths, widths)
+    return u, widths, masses / masses.sum()
+
+
+@lru_cache(maxsize=256)
+def _kernel_means(correlation: float, shape: str, warp: str, bandwidth: float) -> FloatArray:
+    """The mean kernel between draws of p and p, of p and q, and of q and q."""
+    u, _, p = _grid(correlation, shape)
+    z = MAPS[warp][0](u)
+    t = np.maximum(z, 0) if shape == "heap" else z
+    of_z, of_t = (np.exp(-(np.subtract.outer(v, v) ** 2) / (2 * bandwidth**2)) for v in (z, t))
+    at_z, at_t = of_z @ p.sum(axis=1), of_t @ p.sum(axis=0)
+    independent = (p.sum(axis=1) @ at_z) * (p.sum(axis=0) @ at_t)
+    return np.array([((of_z @ p) * (p @ of_t)).sum(), at_z @ p @ at_t, independent])
+
+
+@lru_cache(maxsize=256)
+def _on_a_grid(correlation: float, shape: str, warp: str) -> SimpleNamespace:
+    from theorycheck.divergences.laws.histograms import HistogramPair
+
+    u, widths, masses = _grid(correlation, shape)
+    widths = widths * MAPS[warp][1](u)
     if shape == "heap":
         masses = np.column_stack([masses[:, u < 0].sum(axis=1), masses[:, u > 0]])
     product = np.outer(masses.sum(axis=1), masses.sum(axis=0))
     cells = HistogramPair(masses, product, np.outer(widths, widths[-masses.shape[1] :]))
-    return SimpleNamespace(kl=cells.kl, cs=cells.cs, tv=cells.tv)
+    names = ("kl", "cs", "tv", "hellinger", "pearson_chi2")
+    return SimpleNamespace(**{name: getattr(cells, name) for name in names})
 
 
 _GAUSSIAN = [
@@ -194,20 +247,3 @@ _OTHERS = [
     KnownLaw(0.8, irrelevant=5),
 ]
 KINDS = {"gaussian": _GAUSSIAN, "copula": _GAUSSIAN + _COPULA, "any": _GAUSSIAN + _COPULA + _OTHERS}
-
-
-def chosen_laws(laws: str | Iterable[KnownLaw]) -> list[KnownLaw]:
-    """The laws of a kind, simplest first, or those that are given."""
-    if isinstance(laws, str):
-        chosen = KINDS.get(laws, [])
-    else:
-        chosen = list(laws) if isinstance(laws, Iterable) else []
-    if not chosen or not all(isinstance(law, KnownLaw) for law in chosen):
-        raise ValueError(f"laws must be one of {tuple(KINDS)}, or a list of KnownLaw, not {laws!r}")
-    return list(dict.fromkeys(chosen))
-
-
-def as_quantity(quantity: str) -> str:
-    if quantity not in QUANTITIES:
-        raise ValueError(f"quantity must be one of {QUANTITIES}, not {quantity!r}")
-    return quantity

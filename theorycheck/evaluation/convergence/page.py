@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 NOT_TRIED = "not tried"
 INTRODUCTION = [
     "An estimator is consistent if its error vanishes as it is given more rows. Each one here "
-    "measures how far covariates z and a dose t are from independence, on samples from laws for "
-    "which the true answer is known.",
+    "is given samples from laws for which the true answer is known.",
     "Samples can show that an estimator levels off at the wrong value. They cannot prove that it "
     "never will, on these laws or on others.",
 ]
@@ -26,13 +25,14 @@ GLOSSARY = {
     "KL, CS and TV": "Kullback–Leibler divergence (here the mutual information), Cauchy–Schwarz "
     "divergence and total variation. All are 0 for independent z and t.",
     "Bias and spread": "The mean and the standard deviation of estimate minus truth.",
-    "Converges": "The error falls at least like n^−0.2, and the bias falls or cannot be seen.",
+    "Converges": "The error falls at least like n^−0.2, and the bias cannot be seen, or falls "
+    "steadily and is under a tenth of the truth.",
     "Levels off": "The bias or the spread certainly stays, or grows, as the rows multiply.",
     "Too slow to say": "Neither of those could be shown.",
 }
 _SAMPLED = "estimated from independent samples"
 VARIABLES = {
-    "truth": Variable("the law's true value", "nats, or 1 for TV", "exact, or to 0.001"),
+    "truth": Variable("the law's true value", "the quantity's", "exact, or to 0.001"),
     "bias": Variable("mean of estimate minus truth", "as the truth", _SAMPLED),
     "standard_error": Variable("standard error of the bias", "as the truth", _SAMPLED),
     "spread": Variable("standard deviation of the estimate", "as the truth", _SAMPLED),
@@ -92,7 +92,7 @@ def errors(cube: Dataset) -> Section:
         tables=[Table("verdicts", "The verdict on each law", cells.T)],
         method="Each estimator sees the same samples, at three sizes, growing fourfold. Where "
         "its bias or spread may be standing still, a fourth size is added and the samples are "
-        "doubled, up to four times. Every tolerance comes from the estimator's own standard error.",
+        "doubled, up to six times. Every tolerance comes from the estimator's own standard error.",
     )
 
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from theorycheck.core.arrays import as_count
 from theorycheck.evaluation.convergence import page
-from theorycheck.evaluation.convergence.laws import KnownLaw, chosen_laws
+from theorycheck.evaluation.convergence.cases import Case, chosen_laws
+from theorycheck.evaluation.convergence.quantities import AnyQuantity, as_quantity
 from theorycheck.evaluation.convergence.subjects import BUILT_IN, Subject
-from theorycheck.evaluation.convergence.trend import MAX_ROWS, Estimator, follow, sizes_up_to
+from theorycheck.evaluation.convergence.trend import MAX_ROWS, Estimator, sizes_up_to
 from theorycheck.sweep import Study, along
 
 if TYPE_CHECKING:
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
 
 def consistency(
     estimators: Mapping[str, Estimator | Subject] | None = None,
-    quantity: str = "kl",
-    laws: str | Iterable[KnownLaw] = "any",
+    quantity: AnyQuantity = "kl",
+    laws: str | Iterable[Any] = "any",
     out: str | Path | None = None,
     *,
     max_rows: int = MAX_ROWS,
@@ -43,7 +44,9 @@ def consistency(
     return study.run(False if out is None else out, jobs=jobs, overwrite=overwrite)
 
 
-def as_subjects(estimators: Mapping[str, Estimator | Subject], quantity: str) -> dict[str, Subject]:
+def as_subjects(
+    estimators: Mapping[str, Estimator | Subject], quantity: AnyQuantity
+) -> dict[str, Subject]:
     if not isinstance(estimators, Mapping) or not estimators:
         raise ValueError('estimators must be a dict of one or more, such as {"mine": function}')
     return {
@@ -53,9 +56,11 @@ def as_subjects(estimators: Mapping[str, Estimator | Subject], quantity: str) ->
 
 
 def consistency_study(
-    subjects: Mapping[str, Subject], laws: str | Iterable[KnownLaw], max_rows: int, seed: int = 0
+    subjects: Mapping[str, Subject], laws: str | Iterable[Any], max_rows: int, seed: int = 0
 ) -> Study:
-    named = {law.name: law for law in chosen_laws(laws)}
+    named: dict[str, Case] = {}
+    for case in chosen_laws(laws):
+        named[f"{case.name} ({case.place})" if case.name in named else case.name] = case
     return Study(
         "estimator_consistency",
         axes={"estimator": list(subjects), "law": list(named)},
@@ -80,14 +85,12 @@ def measure(
     estimator: str,
     law: str,
     subjects: Mapping[str, Subject],
-    laws: Mapping[str, KnownLaw],
+    laws: Mapping[str, Case],
     max_rows: int,
     seed: int,
 ) -> dict[str, Any]:
-    subject, known = subjects[estimator], laws[law]
-    trend = None
-    if subject.suits(known):
-        trend = follow(subject.estimator, subject.quantity, known, max_rows, seed)
+    subject, case = subjects[estimator], laws[law]
+    trend = subject.follow(case, max_rows, seed) if subject.suits(case) else None
     errors = trend.errors if trend else {}
     by_rows = {
         name: along(
@@ -96,11 +99,11 @@ def measure(
         for name in ("bias", "spread", "rmse", "standard_error", "samples")
     }
     return {
-        "quantity": subject.quantity,
-        "truth": getattr(known, subject.quantity),
+        "quantity": as_quantity(subject.quantity).name,
+        "truth": subject.truth(case),
         "verdict": trend.verdict if trend else page.NOT_TRIED,
         "reason": trend.reason if trend else "",
         "rate": trend.rate if trend else np.nan,
-        "code": trend.code(subject.quantity) if trend else "",
+        "code": trend.code if trend else "",
         **by_rows,
     }

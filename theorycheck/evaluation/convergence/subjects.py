@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import partial
+from math import isfinite
 from typing import Any
 
 from theorycheck.core.arrays import FloatArray, as_count
-from theorycheck.evaluation.convergence.laws import KnownLaw, as_quantity
-from theorycheck.evaluation.convergence.trend import Estimator
+from theorycheck.evaluation.convergence.cases import Case
+from theorycheck.evaluation.convergence.quantities import AnyQuantity, as_quantity
+from theorycheck.evaluation.convergence.trend import Estimator, Trend, follow
 
 
 @dataclass(frozen=True)
@@ -14,7 +16,7 @@ class Subject:
     """`estimator(z, t)` of a `quantity`, for z and t with at most `max_columns` between them."""
 
     estimator: Estimator
-    quantity: str = "kl"
+    quantity: AnyQuantity = "kl"
     max_columns: int | None = None
 
     def __post_init__(self) -> None:
@@ -24,9 +26,20 @@ class Subject:
         if self.max_columns is not None:
             as_count(self.max_columns, "max_columns", 2)
 
-    def suits(self, law: KnownLaw) -> bool:
-        is_defined = (self.quantity, law.shape) != ("cs", "heap")
-        return is_defined and law.columns <= (self.max_columns or law.columns)
+    def suits(self, case: Case) -> bool:
+        return case.columns <= (self.max_columns or case.columns) and isfinite(self.truth(case))
+
+    def truth(self, case: Case) -> float:
+        quantity = as_quantity(self.quantity)
+        try:
+            return float(quantity.of(case.law))
+        except (AttributeError, TypeError) as error:
+            raise ValueError(
+                f"quantity must give one number for each law, but not for {case.label}: {error}"
+            ) from error
+
+    def follow(self, case: Case, max_rows: int, seed: int) -> Trend:
+        return follow(self.estimator, as_quantity(self.quantity), case, max_rows, seed)
 
 
 def _information(z: FloatArray, t: FloatArray, method: str) -> float:
