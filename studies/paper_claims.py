@@ -43,7 +43,7 @@ def search(reading: Reading, budget: int, constant_budget: int, rng: Generator) 
             claim,
             family(reading.family),
             precondition=reading.precondition,
-            budget=budget,
+            budget=budget * reading.effort,
             seed=int(rng.integers(2**31)),
         )
 

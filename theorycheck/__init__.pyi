@@ -18,6 +18,7 @@ from .claims import best_constant as best_constant
 from .claims import falsify as falsify
 from .claims import families as families
 from .claims import joint_range as joint_range
+from .claims import samples as samples
 from .core.cubes import open_cube as open_cube
 from .core.results import Check as Check
 from .core.results import Estimate as Estimate

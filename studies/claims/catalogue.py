@@ -17,13 +17,17 @@ from theorycheck import bounds
 
 @dataclass(frozen=True)
 class Reading:
-    """An inequality over a family of laws. The left side never exceeds the `ceiling`."""
+    """An inequality over a family of laws. The left side never exceeds the `ceiling`.
+
+    `effort` multiplies the search's budget, where violations lie on a narrow ridge.
+    """
 
     words: str
     family: str
     claim: Callable[[Any], tuple[Any, Any]]
     precondition: Callable[[Any], bool] | None = None
     ceiling: Callable[[Any], float] | None = None
+    effort: int = 1
 
 
 @dataclass(frozen=True)
@@ -171,6 +175,7 @@ CLAIMS = {
                 "with ≲ as within a factor of ten",
                 "piecewise joints",
                 lambda law: (law.gap, 10 * bounds.cs_paper_bound(law.cs, law.loss_cap)),
+                effort=3,
             ),
         ),
         _WITH_NORMS,

@@ -113,7 +113,9 @@ def _standing(
     except ValueError as error:
         return replace(result, fault=f"has no value ({error})")
     result = replace(result, value=estimate, upper=upper)
-    if refuted(bound, trials()):
+    if (is_refuted := refuted(bound, trials())) is None:
+        return replace(result, fault="could not be tried: it has no value at some hard losses")
+    if is_refuted:
         return replace(result, fault="is refuted: under the fitted law, some loss breaks it")
     if broken:
         return result

@@ -145,7 +145,7 @@ BOUNDS = _by_name(
 LOSS_AWARE = _by_name(
     Bound(
         "chi2",
-        lambda law: formulas.chi2_bound(law.chi2, law.loss_variance),
+        lambda law: formulas.chi2_bound(law.neyman_chi2, law.loss_variance),
         title="χ²",
         formula="√(χ²·var ℓ)",
         style=Style(RED, ":", "X"),

@@ -5,7 +5,6 @@ factual error. A fitted model's loss lies far inside that edge, and so lets fals
 """
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -28,8 +27,10 @@ def hardest_losses(dependence: Any, cells: Cells, loss_cap: float) -> list[LossL
     return [LossLaw.on_cells(dependence, loss_cap, cells, loss_cap * loss) for loss in losses]
 
 
-def refuted(bound: Bound, laws: Iterable[LossLaw]) -> bool:
-    """Whether the gap exceeds the bound under one of these laws. Where it has no value, it passes.
+def refuted(bound: Bound, laws: Iterable[LossLaw]) -> bool | None:
+    """Whether the gap exceeds the bound under one of these laws.
+
+    If it does not, but the bound has no value at a loss that has a gap, the answer is None.
 
     >>> from theorycheck import JointGaussian
     >>> joint = JointGaussian.from_correlations([0.5])
@@ -37,9 +38,13 @@ def refuted(bound: Bound, laws: Iterable[LossLaw]) -> bool:
     >>> [refuted(Bound("mine", lambda law: share * law.tv), laws) for share in (1, 0.95)]
     [False, True]
     """
+    values, is_open = 0, False
     for law in laws:
-        with suppress(ValueError):
-            slack = _RELATIVE_ERROR * law.gap + _ABSOLUTE_ERROR * law.loss_cap
-            if law.gap - slack > bound.value(law):
+        least = law.gap * (1 - _RELATIVE_ERROR) - _ABSOLUTE_ERROR * law.loss_cap
+        try:
+            if least > bound.value(law):
                 return True
-    return False
+            values += 1
+        except ValueError:
+            is_open |= least > 0
+    return None if is_open or not values else False

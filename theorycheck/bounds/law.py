@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -46,8 +46,47 @@ class Cells(NamedTuple):
         return type(self)(p[p + q > 0], q[p + q > 0])
 
 
+class WithLoss:
+    """What follows from a loss on cells.
+
+    A subclass gives three flat arrays in one order: `losses`, their `masses` under p, and their
+    `product_masses` under q.
+    """
+
+    if TYPE_CHECKING:
+
+        @property
+        def losses(self) -> FloatArray: ...
+        @property
+        def masses(self) -> FloatArray: ...
+        @property
+        def product_masses(self) -> FloatArray: ...
+
+    @property
+    def weights(self) -> FloatArray:
+        """w = q/p on each cell. It is huge, and not infinite, where p is 0."""
+        return self.product_masses / np.maximum(self.masses, 1e-300)
+
+    @cached_property
+    def factual_error(self) -> float:
+        return float(self.masses @ self.losses)
+
+    @cached_property
+    def counterfactual_error(self) -> float:
+        return float(self.product_masses @ self.losses)
+
+    @property
+    def gap(self) -> float:
+        return self.counterfactual_error - self.factual_error
+
+    @cached_property
+    def loss_variance(self) -> float:
+        """Under p."""
+        return float(self.masses @ (self.losses - self.factual_error) ** 2)
+
+
 @dataclass(frozen=True, eq=False)
-class LossLaw:
+class LossLaw(WithLoss):
     """The `law` that a bound gets. Whatever it lacks, such as `tv` or `kl`, `dependence` gives.
 
     Attributes:
@@ -75,18 +114,8 @@ class LossLaw:
             raise ValueError(f"this needs the model's {name.replace('_', ' ')}, unknown here")
         return getattr(self.dependence, name)
 
-    @cached_property
-    def factual_error(self) -> float:
-        return float(self.masses @ self.losses)
-
-    @cached_property
-    def loss_variance(self) -> float:
-        """Under p."""
-        return float(self.masses @ (self.losses - self.factual_error) ** 2)
-
-    @property
-    def gap(self) -> float:
-        return float(self.product_masses @ self.losses) - self.factual_error
-
 
 _OF_THE_LOSS = ("losses", "masses", "product_masses")
+OF_TWO_DOSES = frozenset(
+    ["pehe", "factual_errors", "counterfactual_errors", "conditional_tv", "conditional_cs"]
+)

@@ -1,6 +1,6 @@
 """Families of laws, and the search for a law that breaks an inequality."""
 
-from theorycheck.claims import families
+from theorycheck.claims import families, samples
 from theorycheck.claims.constants import BestConstant, best_constant
 from theorycheck.claims.ranges import JointRange, joint_range
 from theorycheck.claims.search import falsify
@@ -14,4 +14,5 @@ __all__ = [
     "falsify",
     "families",
     "joint_range",
+    "samples",
 ]

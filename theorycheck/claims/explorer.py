@@ -1,21 +1,31 @@
 """Trying the laws of a family: drawing them, and climbing from one towards a goal."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from scipy.optimize import minimize
 
 from theorycheck.claims.family import Family, Space
-from theorycheck.claims.judging import BorderlineLaw, Claim, Judgement, Precondition, UndefinedClaim
+from theorycheck.claims.judging import (
+    BorderlineLaw,
+    Claim,
+    Judgement,
+    Precondition,
+    UndefinedClaim,
+    attributes_read,
+    sides_at,
+)
 from theorycheck.claims.reproduction import reproduction
 from theorycheck.claims.verdict import Case
 from theorycheck.core.arrays import FloatArray
 
 _STEP = 0.12
+_REPEATS = 5
 
 Height = Callable[[Judgement], float]
 
@@ -40,10 +50,7 @@ class Explorer:
         family: Family,
         judge: Callable[..., Judgement | None],
     ) -> None:
-        if not callable(claim) or not (precondition is None or callable(precondition)):
-            raise ValueError("claim and precondition must be functions of a law")
-        if not isinstance(family, Family):
-            raise ValueError("family must be a Family, such as families.gaussian_pairs()")
+        family = _suited(checked(claim, precondition, family), claim, precondition)
         self.claim, self.precondition, self.family, self.judge = claim, precondition, family, judge
         self.spaces = family.spaces()
         self.trials: list[Trial] = []
@@ -68,7 +75,25 @@ class Explorer:
         if judgement is None:
             return None
         self.trials.append(Trial(size, values, judgement))
+        if len(self.trials) <= _REPEATS:
+            self._check_repeatable(self.trials[-1], 1)
         return self.trials[-1]
+
+    def _check_repeatable(self, trial: Trial, times: int) -> None:
+        """Among thousands of noisy answers the search would find one that breaks a true claim."""
+        arguments, first = self.spaces[trial.size].arguments(trial.values), trial.judgement
+        for _ in range(times):
+            try:
+                again = sides_at(self.claim, self.family.build(**arguments))
+            except UndefinedClaim:
+                again = np.nan, np.nan
+            if not np.allclose(again, first[:2], rtol=0, atol=first.error):
+                raise ValueError(
+                    f"claim answered differently twice at the same law: {first[:2]}, then {again}. "
+                    "A search would take that noise for a counterexample. Compute both sides "
+                    "exactly, or write claim(law, rng) and give falsify the failure_rate that the "
+                    "claim allows."
+                )
 
     def check_defined(self) -> None:
         if self.undefined == self.tried:
@@ -77,7 +102,7 @@ class Explorer:
     def draw(self, size: int, rng: Generator, alike: bool = False) -> Trial | None:
         """A random law. If `alike`, all the entries of each argument are equal."""
         space = self.spaces[size]
-        point = _draw(space, rng)
+        point = random_point(space, rng)
         if alike:
             point = point[space.together.argmax(axis=1)] @ space.together
         return self.attempt(size, space.values(point))
@@ -116,13 +141,39 @@ class Explorer:
                 minimize(depth, origin[active], method="Nelder-Mead", options=options)
 
     def case(self, trial: Trial) -> Case:
+        self._check_repeatable(trial, _REPEATS)
         arguments = self.spaces[trial.size].arguments(trial.values)
         left, right, error, readings, _ = trial.judgement
         code = reproduction(self.family.build, arguments, self.claim, readings)
         return Case(self.family.build(**arguments), left, right, error, code)
 
 
-def _draw(space: Space, rng: Generator) -> FloatArray:
+def checked(claim: Any, precondition: Any, family: Any, arguments: int = 1) -> Family:
+    """The family, if all three are what a search needs, and the claim takes that many arguments."""
+    if not callable(claim) or not (precondition is None or callable(precondition)):
+        raise ValueError("claim and precondition must be functions of a law")
+    if not isinstance(family, Family):
+        raise ValueError("family must be a Family, such as families.gaussian_pairs()")
+    try:
+        with suppress(ValueError):  # some callables have no signature
+            inspect.signature(claim).bind(*range(arguments))
+    except TypeError:
+        raise ValueError(
+            "claim must be claim(law), or claim(law, rng) if falsify is given a failure_rate"
+        ) from None
+    return family
+
+
+def _suited(family: Family, claim: Claim, precondition: Precondition | None) -> Family:
+    if not family.instead:
+        return family
+    space = family.spaces()[0]
+    law = family.build(**space.arguments(space.values(np.linspace(0.2, 0.8, len(space.plain)))))
+    read = attributes_read(law, claim, precondition)
+    return next((other for names, other in family.instead.items() if names & read), family)
+
+
+def random_point(space: Space, rng: Generator) -> FloatArray:
     """A point of the unit cube, by one of six recipes, since violations hide in odd places."""
     plain = space.point(space.plain)
     point = rng.random(len(plain))

@@ -1,5 +1,6 @@
 """The built-in families. Each reaches from independence to near determinism."""
 
+from theorycheck.bounds.law import OF_TWO_DOSES
 from theorycheck.claims.family import Family, Range
 from theorycheck.core.arrays import as_count
 from theorycheck.divergences.gaussian import JointGaussian
@@ -45,6 +46,8 @@ _MAGNITUDES = [0, 1e-4, 1e-3, 0.01, 0.1, 0.5, 1, 2, 4, 10, 30]
 _RATIOS = [1e-6, 1e-4, 0.01, 0.1, 0.5, 0.9, 0.999, 1, 1.001, 1.1, 2, 10, 100, 1e4, 1e6]
 _SHARES = [1e-6, 1e-4, 0.01, 0.1, 0.3, 0.6, 0.9, 0.99, 1]
 _WIDTHS = [1e-8, 1e-6, 1e-4, 0.01, 0.1, 0.5, 1]
+_ERRORS, _CAPS = [-1, 0, 1], [0.01, 0.1, 1, 10, 100]
+_COPIES = [1, 3, 10, 100, 10_000]
 _MEANS = [-20, -5, -2, -0.5, -0.01, 0, 0.01, 0.5, 2, 5, 20]
 
 
@@ -69,17 +72,35 @@ def joint_gaussians(max_pairs: int = 3) -> Family:
     )
 
 
-def piecewise_joints(max_cells: int = 3) -> Family:
-    """A `PiecewiseJoint` with up to `max_cells` cells of z."""
-    return Family(
-        PiecewiseJoint,
-        lambda cells: {
+def piecewise_joints(max_cells: int = 3, max_doses: int = 2_000_000) -> Family:
+    """A `PiecewiseJoint`: a table with two doses and up to `max_cells` cells of z.
+
+    The last size has many copies of the smallest table, and reaches `max_doses` and a TV near 1.
+    A claim about two treatments, such as one on `pehe`, is searched on laws that have only two.
+    """
+
+    def table(cells: int) -> dict[str, Range]:
+        return {
             "masses": Range(_SHARES, plain=1, shape=(cells, 2)),
             "widths": Range(_WIDTHS, plain=1, shape=cells),
-            "errors": Range([-1, 0, 1], plain=0, shape=(cells, 2)),
-            "loss_cap": Range([0.01, 0.1, 1, 10, 100], plain=1),
-        },
-        _sizes(2, max_cells, "max_cells"),
+            "errors": Range(_ERRORS, plain=0, shape=(cells, 2)),
+            "loss_cap": Range(_CAPS, plain=1),
+        }
+
+    sizes, most = _sizes(2, max_cells, "max_cells"), as_count(max_doses, "max_doses", 2) // 2
+    two_doses = Family(PiecewiseJoint, table, sizes)
+    if most == 1:
+        return two_doses
+    copied = table(2) | {
+        "copies": Range([*(n for n in _COPIES if n < most), most], whole=True),
+        "far_ratio": Range(_SHARES, plain=1),
+        "far_error": Range([0, 1]),
+    }
+    return Family(
+        PiecewiseJoint,
+        lambda cells: table(cells) if cells in sizes else copied,
+        [*sizes, max(2 * most, sizes.stop)],
+        {OF_TWO_DOSES: two_doses},
     )
 
 

@@ -6,6 +6,7 @@ that it read moved up and down by that value's error.
 
 import math
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ RELATIVE_ERROR = 1e-9
 ABSOLUTE_ERROR = 1e-13
 # For a claim that computes from a law's parts or methods: the root of that error, near enough.
 _UNTRACED_ERROR = 1e-6
+_OPPOSITES = {"renyi": ["reverse_renyi"], "chi2": ["pearson_chi2", "neyman_chi2"]}
 _DOMAINS = {name: (0.0, divergence.largest) for name, divergence in DIVERGENCES.items()}
 
 
@@ -67,11 +69,13 @@ class _Watched:
         self._law, self._replaced = law, replaced
         self._readings: dict[str, Any] = {}
         self._other_routes: set[str] = set()
+        self._asked: set[str] = set()
 
     def __getattribute__(self, name: str) -> Any:
         own = object.__getattribute__(self, "__dict__")
         if name in own:
             return own[name]
+        own["_asked"].add(name)
         # Passing on __class__ too lets a claim call functions that check the law's type.
         value = own["_replaced"].get(name, getattr(own["_law"], name))
         if isinstance(value, float) or (isinstance(value, np.ndarray) and value.dtype.kind == "f"):
@@ -88,10 +92,10 @@ def judge(
 
     `inputs` names the attributes that were given to the law, and not computed by it.
     """
-    if not _meets(precondition, law):
+    if not meets(precondition, law):
         return None
     watched = _Watched(law, {})
-    left, right = _sides(claim, watched)
+    left, right = sides_at(claim, watched)
     error = _own_error(watched, left, right)
     if left - right > error:
         for pair in _moved_sides(claim, law, watched):
@@ -106,10 +110,10 @@ def judge_ratio(
     claim: Claim, precondition: Precondition | None, law: Any, inputs: Collection[str]
 ) -> Judgement | None:
     """As `judge`, with the `least_ratio`. Where both sides vanish, their errors hold it down."""
-    if not _meets(precondition, law):
+    if not meets(precondition, law):
         return None
     watched = _Watched(law, {})
-    left, right = sides = _sides(claim, watched)
+    left, right = sides = sides_at(claim, watched)
     if right < 0:
         raise UndefinedClaim("its right side is negative, so no constant scales it")
     errors = np.array([_own_error(watched, side) for side in sides])
@@ -126,7 +130,27 @@ def judge_ratio(
     return Judgement(left, right, float(errors.sum()), watched._readings, float(least))
 
 
-def _meets(precondition: Precondition | None, law: Any) -> bool:
+def attributes_read(law: Any, *functions: Callable[[Any], Any] | None) -> set[str]:
+    """What these functions ask of the law, whether or not it has it."""
+    watched = _Watched(law, {})
+    for function in filter(None, functions):
+        with suppress(UndefinedClaim, AttributeError):
+            _call(function, watched)
+    return watched._asked
+
+
+def advice_on_direction(claim: Claim, law: Any) -> str:
+    """For a counterexample that vanishes when one divergence is taken the other way."""
+    for name in sorted(attributes_read(law, claim) & _OPPOSITES.keys()):
+        for other in _OPPOSITES[name]:
+            with suppress(UndefinedClaim, AttributeError, NotImplementedError):
+                left, right = sides_at(claim, _Watched(law, {name: getattr(law, other)}))
+                if left <= right:
+                    return f"This law does not break the claim with {other} in the place of {name}."
+    return ""
+
+
+def meets(precondition: Precondition | None, law: Any) -> bool:
     return precondition is None or bool(_call(precondition, law))
 
 
@@ -139,17 +163,17 @@ def _own_error(watched: _Watched, *sides: float) -> float:
 
 def _moved_sides(claim: Claim, law: Any, watched: _Watched) -> Iterator[list[tuple[float, float]]]:
     for name, _, pair in _nudges(law, watched._readings):
-        yield [_sides(claim, _Watched(law, {name: value})) for value in pair]
+        yield [sides_at(claim, _Watched(law, {name: value})) for value in pair]
 
 
 def _refuse_borderline(
     precondition: Precondition | None, law: Any, inputs: Collection[str]
 ) -> None:
     screened = _Watched(law, {})
-    _meets(precondition, screened)
+    meets(precondition, screened)
     for name, entry, pair in _nudges(law, screened._readings):
         exact = name in inputs or entry == 0
-        if not exact and not all(_meets(precondition, _Watched(law, {name: v})) for v in pair):
+        if not exact and not all(meets(precondition, _Watched(law, {name: v})) for v in pair):
             raise BorderlineLaw
 
 
@@ -161,7 +185,7 @@ def _call(function: Callable[[Any], Any], law: Any) -> Any:
         raise UndefinedClaim(f"{type(error).__name__}: {error}") from error
 
 
-def _sides(claim: Claim, law: Any) -> tuple[float, float]:
+def sides_at(claim: Claim, law: Any) -> tuple[float, float]:
     sides = _call(claim, law)
     try:
         left, right = map(float, sides)

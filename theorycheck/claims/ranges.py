@@ -22,8 +22,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ROUNDS, _GRID, _BIN = 16, 150, 4e-4
-_LARGEST, _BOUNDLESS = 1e100, 1e6
-_LIMITS = np.array([[-7.0, np.log(1e-9)], [7.0, np.log(1e13)]])  # of the coordinates of `_Coins`
+_SMALLEST, _LARGEST, _BOUNDLESS = 1e-100, 1e305, 1e6
+_TRUSTED = 1e-12, 1e300  # beyond these the coins thin out
+_LIMITS = np.array([[-7.3, np.log(1e-9)], [7.3, np.log(1e13)]])  # of the coordinates of `_Coins`
 
 
 class _Coins(Law):
@@ -50,19 +51,27 @@ class _Coins(Law):
 
     @property
     def kl(self) -> FloatArray:
-        p, q, u = np.exp(self._log_p), np.exp(self._log_q), self._log_ratios
-        return np.where(np.abs(u) < 1, p * exp_remainder(-u), p * u - p + q).sum(axis=0)
+        return _kl(self._log_p, self._log_q, self._log_ratios)
+
+    @property
+    def reverse_kl(self) -> FloatArray:
+        return _kl(self._log_q, self._log_p, -self._log_ratios)
 
     def log_moment(self, s: float) -> FloatArray:
         excess = moment_excess(self._log_p, self._log_q, self._log_ratios, s).sum(axis=0)
         return np.log1p(np.maximum(excess, -1))
 
 
+def _kl(log_p: FloatArray, log_q: FloatArray, u: FloatArray) -> FloatArray:
+    p, q = np.exp(log_p), np.exp(log_q)
+    return np.where(np.abs(u) < 1, p * exp_remainder(-u), p * u - p + q).sum(axis=0)
+
+
 @dataclass(frozen=True)
 class JointRange:
     """The values of the divergence `bounded` that some law takes, at each value of `given`.
 
-    Its edges are computed to a relative error below 1e-5, from the inside.
+    Its upper edge has a relative error of about 1e-5, and below 0.001 at a float's limits.
     """
 
     given: Divergence
@@ -73,7 +82,7 @@ class JointRange:
         x = self._checked(value)
         if self._upper_edge is None:
             return np.where(x > 0, np.inf, 0.0)[()]
-        y = _maps(self.bounded)[1](np.interp(_maps(self.given)[0](x), *self._upper_edge))
+        y = _maps(self.bounded)[1](_along(_maps(self.given)[0](x), *self._upper_edge))
         return np.where(x == self.given.largest, self.bounded.largest, y)[()]
 
     def lower(self, value: ArrayLike) -> Any:
@@ -81,7 +90,9 @@ class JointRange:
         x = self._checked(value)
         if self._lower_edge is None:
             return np.zeros_like(x)[()]
-        y = _maps(self.bounded)[1](np.interp(_maps(self.given)[0](x), *self._lower_edge[::-1]))
+        x_mapped, (ups, acrosses) = _maps(self.given)[0](x), self._lower_edge
+        y = _maps(self.bounded)[1](_along(x_mapped, acrosses, ups))
+        y = np.where(x_mapped > acrosses[-1], self.bounded.largest, y)  # it is beyond every float
         return np.where(x == self.given.largest, self.bounded.largest, y)[()]
 
     def plot(self, ax: "Axes | None" = None, up_to: float | None = None) -> "Axes":
@@ -138,8 +149,9 @@ class JointRange:
 def joint_range(given: str, bounded: str) -> JointRange:
     """The best possible bounds of the f-divergence `bounded` by `given`, over all pairs of laws.
 
-    Each is "tv", "kl", "hellinger", "chi2" (∫p²/q − 1) or "neyman_chi2" (∫q²/p − 1). Returns a
-    `JointRange`, with `.upper(value)`, `.lower(value)` and `.plot()`.
+    Each is "tv", "hellinger", "kl", "reverse_kl", "pearson_chi2" (∫p²/q − 1, also "chi2") or
+    "neyman_chi2" (∫q²/p − 1). Returns a `JointRange`,
+    with `.upper(value)`, `.lower(value)` and `.plot()`.
 
     >>> round(float(joint_range("kl", "tv").upper(0.5)), 3)  # Pinsker's bound gives 0.5
     0.486
@@ -156,6 +168,22 @@ def joint_range(given: str, bounded: str) -> JointRange:
 
 def _maps(divergence: Divergence) -> Any:
     return divergence.additive
+
+
+def _along(x: FloatArray, across: FloatArray, up: FloatArray) -> FloatArray:
+    """The edge at x. Beyond the corners that can be trusted, it goes on as the same power of x."""
+    y = np.interp(x, across, up)
+    least = max(_TRUSTED[0], np.interp(_TRUSTED[0], up, across))
+    for beyond, near, far in [
+        (x < least, least, 100 * least),
+        (x > _TRUSTED[1], _TRUSTED[1], 1e290),
+    ]:
+        at_near, at_far = np.interp([near, far], across, up)
+        with np.errstate(all="ignore"):
+            y = np.where(
+                beyond, at_near * (x / near) ** (np.log(at_far / at_near) / np.log(far / near)), y
+            )
+    return y
 
 
 def _label(divergence: Divergence) -> str:
@@ -188,7 +216,7 @@ def _edge(across: Divergence, up: Divergence) -> FloatArray | None:
 
 def _concave_majorant(x: FloatArray, y: FloatArray) -> np.ndarray:
     """The points at the corners of the least concave function from the origin that covers all."""
-    order = np.flatnonzero((x > 1 / _LARGEST) & (x < _LARGEST) & (y < _LARGEST))
+    order = np.flatnonzero((x > _SMALLEST) & (x < _LARGEST) & (y < _LARGEST))
     order = order[np.lexsort((-y[order], x[order]))]
     order = order[np.diff(np.maximum.accumulate(y[order]), prepend=0) > 0]
     runs, rises = np.diff(x[order], prepend=0), np.diff(y[order], prepend=0)

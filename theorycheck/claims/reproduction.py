@@ -10,9 +10,16 @@ import theorycheck
 
 
 def reproduction(
-    build: Callable[..., Any], arguments: Mapping[str, Any], claim: Any, readings: Mapping[str, Any]
+    build: Callable[..., Any],
+    arguments: Mapping[str, Any],
+    claim: Any,
+    readings: Mapping[str, Any],
+    draws: int = 0,
 ) -> str:
-    """If the claim's source cannot stand alone, the lines print the values that it read."""
+    """If the claim's source cannot stand alone, the lines print the values that it read.
+
+    With `draws`, the claim takes a generator too, and the lines print how often it fails.
+    """
     imports, builder = _reference(build)
     call = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
     definition = _definition(claim)
@@ -21,6 +28,12 @@ def reproduction(
     else:
         needs, source, name = definition
         imports, ending = imports + needs, [source, f"print({name}(law))"]
+        if draws:
+            imports.append("import numpy as np")
+            ending[1:] = [
+                "rng = np.random.default_rng(0)",
+                f"print(np.mean([np.greater(*{name}(law, rng)) for _ in range({draws})]))",
+            ]
     return "\n".join([*dict.fromkeys(imports), f"law = {builder}({call})", *ending])
 
 
@@ -29,8 +42,8 @@ def _reference(thing: Any) -> tuple[list[str], str]:
     path, module = getattr(thing, "__qualname__", "build"), getattr(thing, "__module__", "__main__")
     head = path.partition(".")[0]
     if module.startswith("theorycheck."):
-        for public, namespace in (("tc", theorycheck), ("tc.families", theorycheck.families)):
-            if hasattr(namespace, head):
+        for public in ("tc", "tc.families", "tc.samples"):
+            if hasattr(getattr(theorycheck, public[3:]) if public[3:] else theorycheck, head):
                 return ["import theorycheck as tc"], f"{public}.{path}"
     if module != "__main__" and hasattr(sys.modules.get(module), head) and "<" not in path:
         return [f"from {module} import {head}"], path

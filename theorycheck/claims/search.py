@@ -1,5 +1,6 @@
 """The search for a counterexample: sample broadly, climb, then simplify."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import zip_longest
 from operator import attrgetter
@@ -7,9 +8,10 @@ from operator import attrgetter
 import numpy as np
 from numpy.random import Generator
 
+from theorycheck.claims.chance import falsify_by_chance
 from theorycheck.claims.explorer import Explorer, Height, Spent, Trial
-from theorycheck.claims.family import Family, Range
-from theorycheck.claims.judging import Claim, Precondition, judge
+from theorycheck.claims.family import Family
+from theorycheck.claims.judging import Precondition, advice_on_direction, judge
 from theorycheck.claims.verdict import Verdict
 from theorycheck.core.arrays import as_count
 from theorycheck.core.progress import waiting
@@ -23,17 +25,21 @@ _relative, _absolute = attrgetter("score"), attrgetter("excess")
 
 @waiting("Searching")
 def falsify(
-    claim: Claim,
+    claim: Callable[..., tuple[float, float]],
     family: Family,
     *,
     precondition: Precondition | None = None,
     budget: int = 2000,
     seed: int = 0,
+    failure_rate: float | None = None,
 ) -> Verdict:
     """Search `family` for a law that meets `precondition` and breaks `left ≤ right`.
 
     `claim(law)` returns (left, right). At most `budget` laws are tried. Returns a `Verdict`. A
     claim that survives is not refuted at the verdict's `sizes`, which is short of proved.
+
+    With a `failure_rate`, `claim(law, rng)` draws a sample and may fail with that chance, as a
+    confidence bound does. It is refuted by a law at which fresh draws fail more often.
 
     >>> from theorycheck import families
     >>> falsify(lambda law: (law.tv, law.kl), families.joint_gaussians(), budget=200).refuted
@@ -41,6 +47,8 @@ def falsify(
     """
     budget = as_count(budget, "budget", 20)
     rng = np.random.default_rng(as_count(seed, "seed", 0))
+    if failure_rate is not None:
+        return falsify_by_chance(claim, family, precondition, failure_rate, budget, rng)
     search = _Search(claim, precondition, family, judge)
 
     exploring = budget - round(budget * _SIMPLIFYING_SHARE)
@@ -63,13 +71,15 @@ def falsify(
         search.climb(search.best(), _relative, budget - search.tried)
     refuted = search.best().judgement.excess > 0
     best = search.simplify(budget) if refuted else search.best()
+    case = search.case(best)
     return Verdict(
-        case=search.case(best),
+        case=case,
         tried=search.tried,
         met=len(search.trials),
         undefined=search.undefined,
         borderline=search.borderline,
-        sizes=family.searched_sizes,
+        sizes=search.family.searched_sizes,
+        advice=advice_on_direction(claim, case.law) if refuted else "",
     )
 
 
@@ -103,7 +113,10 @@ class _Search(Explorer):
             # Laws that differ only in what the claim ignores would repeat the same climb.
             distinct = {trial.judgement[:2]: trial for trial in ranked}.values()
             by_size = [[t for t in distinct if t.size == size] for size in range(len(self.spaces))]
-            in_turn = [trial for tier in zip_longest(*by_size) for trial in tier if trial]
+            tiers = [list(filter(None, tier)) for tier in zip_longest(*by_size)][:count]
+            in_turn = [
+                t for tier in tiers for t in sorted(tier, key=lambda t: -height(t.judgement))
+            ]
             starts += [(trial, height) for trial in in_turn[:count]]
         return starts
 
@@ -125,7 +138,7 @@ class _Search(Explorer):
             for moved in space.together if space.is_large else np.eye(len(space.entries)):
                 first = moved.argmax()
                 entry = (moved > 0) & (best.values == best.values[first])
-                for simpler in _simpler_values(best.values[first], space.entries[first]):
+                for simpler in space.entries[first].simpler(best.values[first]):
                     values = best.values.copy()
                     values[entry] = simpler
                     trial = self.attempt(best.size, values)
@@ -137,11 +150,3 @@ class _Search(Explorer):
     def _smallest(self) -> Trial:
         refuting = [trial for trial in self.trials if trial.judgement.excess > 0]
         return min(refuting, key=lambda trial: (trial.size, -trial.judgement.score))
-
-
-def _simpler_values(value: float, free: Range) -> list[float]:
-    """Values to try in the place of this one, from the simplest to the closest."""
-    moderate = [round(value), round(value, 1), round(value, 2)]
-    rounded = [float(f"{value:.{digits}g}") for digits in range(1, 9)]
-    candidates = dict.fromkeys(map(float, [free.plain, *moderate, *rounded]))
-    return [c for c in candidates if free.landmarks[0] <= c <= free.landmarks[-1]]

@@ -1,8 +1,10 @@
 """What a search found."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+
+FALSE_ALARM = 1e-4  # the chance that a true claim with a failure rate is refuted
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Verdict:
     undefined: int
     borderline: int
     sizes: tuple[int, ...]
+    advice: str = field(default="", kw_only=True)
 
     @property
     def refuted(self) -> bool:
@@ -64,15 +67,46 @@ class Verdict:
         if self.case is None:
             return f"# not refuted, and not tested: {effort}. Try another family."
         sides = f"left = {self.case.left:.6g}, right = {self.case.right:.6g}"
+        code = "".join(f"# {line}\n" for line in self.advice.splitlines()) + self.case.code
         if self.refuted:
             excess = f"{self.margin:.3g}, where the numerical error is {self.case.error:.1g}"
             return (
                 f"# refuted: {sides}\n# Left exceeds right by {excess}.\n"
-                f"# The search covered {searched(self.sizes)}.\n{self.case.code}"
+                f"# The search covered {searched(self.sizes)}.\n{code}"
             )
         return (
             f"# not refuted, which is no proof: {effort}.\n"
-            f"# The tightest case found has {sides}.\n{self.case.code}"
+            f"# The tightest case found has {sides}.\n{code}"
+        )
+
+
+@dataclass(frozen=True)
+class ChanceVerdict(Verdict):
+    """The verdict on a claim with a failure rate.
+
+    The case's `left` is the share of its `draws`, all fresh, in which the claim failed. Its `right`
+    is the rate allowed, and its `error` how far chance may have raised that share.
+    """
+
+    draws: int
+
+    def __str__(self) -> str:
+        if self.case is None:
+            return super().__str__()
+        failed = (
+            f"it failed in {100 * self.case.left:.3g}% of {self.draws:,} fresh draws, "
+            f"where {100 * self.case.right:.3g}% is allowed"
+        )
+        if self.refuted:
+            least = 100 * (self.case.left - self.case.error)
+            return (
+                f"# refuted: {failed}.\n# The true rate is at least {least:.3g}%, with confidence "
+                f"{1 - FALSE_ALARM:.2%}.\n{self.case.code}"
+            )
+        undefined = f", and at {self.undefined:,} the claim had no value" * bool(self.undefined)
+        return (
+            f"# not refuted, which is no proof: {self.tried:,} laws of {searched(self.sizes)} "
+            f"tried{undefined}.\n# At the worst one found, {failed}.\n{self.case.code}"
         )
 
 

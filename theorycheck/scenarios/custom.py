@@ -14,12 +14,15 @@ from theorycheck.scenarios.tabulated import Tabulated
 
 _POOL, _UNITS, _BINS = 16_384, 1024, 256
 _TAILS = np.geomspace(1e-4, 1 / _BINS, 6)
+_FAR = 10.0 ** -np.arange(3.5, 16, 0.5)
+_RARE = 2  # units at each end of the pool, which stand for all that it never drew
 
 
 class Custom(Scenario):
     """A scenario that computes its own divergences and weights, to about two decimals.
 
-    It has no CS, which would need the density of the covariates.
+    It has no CS, which would need the density of the covariates. Nor does it give a χ² or a
+    Rényi divergence that rests on covariates too rare to have been drawn.
 
     Args:
         covariates: `covariates(rows, rng)` draws x.
@@ -73,14 +76,14 @@ class Custom(Scenario):
 
     def weights(self, x: FloatArray, t: FloatArray) -> FloatArray:
         """For the dose's bin, so that a density and a point mass are treated alike."""
-        edges, marginal = self._edges, self._joint.mean(axis=0)
+        edges, marginal = self._edges, self._joint.sum(axis=0)
         place = edges.searchsorted(t).clip(1, len(edges) - 1)
         own = self._chances(x, np.array([edges[place - 1], edges[place]]))[0]
         return marginal[place - 1] / np.maximum(own, 1e-300)
 
     @cached_property
     def dependence(self) -> Tabulated:
-        return Tabulated(self._joint)
+        return Tabulated(self._joint, rare_units=_RARE)
 
     @property
     def cells(self) -> Cells:
@@ -104,15 +107,28 @@ class Custom(Scenario):
     @cached_property
     def _edges(self) -> FloatArray:
         shares = [*_TAILS, *np.arange(1, _BINS) / _BINS, *1 - _TAILS]
-        inner = np.unique(np.quantile(self._pool[1], shares, method="nearest"))
+        drawn = np.quantile(self._pool[1], shares, method="nearest")
+        # No dose was drawn as far out as these, but powers of the weights can rest on them.
+        law = self._law(self._kinds[0][np.linspace(0, len(self._kinds[0]) - 1, 17, dtype=int)])
+        low, high = law.ppf(_FAR[:, None]).min(axis=1), law.isf(_FAR[:, None]).max(axis=1)
+        inner = np.unique([*low[low < drawn.min()], *drawn, *high[high > drawn.max()]])
+        inner = inner[np.isfinite(inner)]
         return np.array([-np.inf, *inner, np.inf])
 
     @cached_property
     def _joint(self) -> FloatArray:
-        """Chances by (unit, bin), for units that are evenly spread by the law of their dose."""
+        """Masses by (unit, bin)."""
+        x, shares = self._kinds
+        return shares[:, None] * self._chances(x, self._edges[:, None]).T
+
+    @cached_property
+    def _kinds(self) -> tuple[FloatArray, FloatArray]:
+        """Units in order of their dose's law, and their shares, which are finer at the ends."""
         x, t = self._pool
         marks = np.quantile(t, np.linspace(0.02, 0.98, 13))[:, None]
         below = np.broadcast_to(self._law(x).cdf(marks), (len(marks), len(x)))
         order = np.argsort(below.sum(axis=0))
         step = _POOL // _UNITS
-        return self._chances(x[order[step // 2 :: step]], self._edges[:, None]).T
+        ends = np.array([1, 2, 4, 8])
+        cuts = np.unique([*range(0, _POOL + 1, step), *ends, *_POOL - ends])
+        return x[order[(cuts[:-1] + cuts[1:]) // 2]], np.diff(cuts) / _POOL

@@ -83,3 +83,8 @@ def test_bad_ranges_are_refused():
         joint_range("cs", "tv")
     with pytest.raises(ValueError, match="hellinger must lie between 0 and 1"):
         RANGES[1].upper(1.5)
+
+
+def test_a_range_holds_to_the_ends_of_the_floats():
+    assert RANGES[2].upper([1e120, 1e299]) == approx(np.log([1e120, 1e299]), rel=1e-5)
+    assert RANGES[0].upper(1e-30) == approx(np.sqrt(0.5e-30), rel=1e-5, abs=0)

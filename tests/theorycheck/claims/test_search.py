@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 import theorycheck as tc
+from benchmarks import confidence_bounds
 from benchmarks.inequalities import FALSE, TRUE
 from theorycheck.claims.families import Family, Range
 
@@ -140,6 +141,10 @@ def test_an_infinite_side_can_refute():
         (lambda law: law.cs <= law.kl, {}, "two sides"),
         (lambda law: (math.nan, 0), {}, "no value at any law"),
         (lambda law: (math.log(-1), 0), {}, "math domain error"),
+        (lambda law: (0, 1), {"failure_rate": 0.05}, r"claim\(law, rng\)"),
+        (lambda law, rng: (0, 1), {}, "failure_rate"),
+        (lambda law, rng: (0, 1), {"failure_rate": 5}, "failure_rate must be"),
+        (lambda law, rng: (math.nan, 1), {"failure_rate": 0.05}, "no value at any law"),
         (lambda law: (0, 1), {"budget": 0}, "budget"),
         (lambda law: (0, 1), {"family": tc.families.joint_gaussians}, "family must be"),
     ],
@@ -147,3 +152,79 @@ def test_an_infinite_side_can_refute():
 def test_a_bad_claim_or_argument_is_named(claim, options, message):
     with pytest.raises(ValueError, match=message):
         tc.falsify(claim, **{"family": JOINTS, "budget": 50} | options)
+
+
+@pytest.mark.parametrize(
+    "bound",
+    [
+        lambda law: law.loss_cap / 2,
+        lambda law: 0.999 * law.loss_cap,
+        lambda law: law.loss_cap * math.sqrt(1 - math.exp(-law.kl / 2)),
+    ],
+)
+def test_a_bound_that_needs_few_doses_is_refuted(bound):
+    assert tc.falsify(lambda law: (law.gap, bound(law)), CELLS, budget=300).refuted
+
+
+def test_the_gap_can_reach_the_cap_unless_there_are_two_doses():
+    for doses, expected in [(2, 0.5), (10**6, 1)]:
+        family = tc.families.piecewise_joints(2, doses)
+        best = tc.best_constant(lambda law: (law.gap, law.loss_cap), family, budget=300)
+        assert best.value == approx(expected, abs=0.01)
+
+
+def test_a_claim_about_two_treatments_is_searched_where_there_are_two():
+    assert not tc.falsify(lambda law: (sum(law.conditional_tv), 1), CELLS, budget=300).refuted
+
+
+@pytest.mark.parametrize("search", [tc.falsify, tc.best_constant])
+def test_a_claim_that_is_measured_by_simulation_is_refused(search):
+    rng = np.random.default_rng(0)
+    with pytest.raises(ValueError, match="answered differently twice"):
+        search(lambda law: (rng.binomial(1000, law.tv) / 1000, law.tv), JOINTS, budget=100)
+
+
+def test_importance_weights_are_bounded_by_the_reverse_renyi_divergence():
+    def claim(renyi):
+        return lambda law: (
+            law.counterfactual_error,
+            np.sqrt(np.exp(getattr(law, renyi)(2)) * law.factual_error * law.loss_cap),
+        )
+
+    assert not tc.falsify(claim("reverse_renyi"), CELLS, budget=500).refuted
+    assert "reverse_renyi" in str(tc.falsify(claim("renyi"), CELLS, budget=500))
+
+
+@pytest.mark.parametrize("name", confidence_bounds.TRUE)
+def test_a_confidence_bound_that_keeps_its_rate_survives(name):
+    family, claim = confidence_bounds.TRUE[name]
+    verdict = tc.falsify(claim, family, budget=200, failure_rate=0.05)
+    assert not verdict.refuted
+    assert "fresh draws" in str(verdict)
+
+
+@pytest.mark.parametrize("name", ["Hoeffding with 1/4 for 1/2", "Clopper–Pearson at 7%", "Wald"])
+def test_a_confidence_bound_that_fails_too_often_is_refuted(name):
+    family, claim = confidence_bounds.FALSE[name]
+    verdict, rng = (
+        tc.falsify(claim, family, budget=1000, failure_rate=0.05),
+        np.random.default_rng(1),
+    )
+    assert np.mean([np.greater(*claim(verdict.counterexample, rng)) for _ in range(5000)]) > 0.05
+    if name == "Wald":
+        printed = []
+        exec(str(verdict), {"print": printed.append})
+        assert printed == [approx(verdict.case.left, abs=0.05)]
+
+
+def test_the_search_cannot_create_a_failure():
+    """Every law fails at exactly the rate, so the search's winner always looks worse."""
+    family = Family(SimpleNamespace, {"ignored": Range([0, 1])})
+    verdicts = [
+        tc.falsify(
+            lambda law, rng: (rng.random(), 0.8), family, budget=40, seed=seed, failure_rate=0.2
+        )
+        for seed in range(20)
+    ]
+    assert not any(verdict.refuted for verdict in verdicts)
+    assert np.mean([verdict.case.left for verdict in verdicts]) == approx(0.2, abs=0.015)

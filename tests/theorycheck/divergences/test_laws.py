@@ -64,3 +64,34 @@ def test_a_noisy_encoders_information_matches_its_draws():
     x, z, t = law.sample(4000, np.random.default_rng(0))
     estimates = [tc.mutual_information(*pair).value for pair in [(x, z), (z, t), (x, t)]]
     assert estimates == approx([law.information, law.kl, law.dose_information], abs=0.06)
+
+
+def test_copies_of_a_table_are_the_whole_table_written_out():
+    masses, errors = np.array([[3.0, 1], [1, 2]]), np.array([[0.2, -0.5], [1, 0.1]])
+    law = families.PiecewiseJoint(masses, [1, 3], errors, 2, copies=3, far_ratio=0.4, far_error=0.7)
+    joint, near = masses / masses.sum(), np.eye(3)
+    far = 0.4 * np.outer(joint.sum(axis=1), joint.sum(axis=0)) / 9
+    whole = families.PiecewiseJoint(
+        np.kron(near, joint * (1 - 0.4 * 2 / 3) / 3) + np.kron(1 - near, far),
+        [1, 3] * 3,
+        np.kron(near, errors) + np.kron(1 - near, np.full((2, 2), 0.7)),
+        2,
+    )
+    for name in ("tv", "kl", "reverse_kl", "cs", "neyman_chi2", "gap", "loss_variance", "q_norm"):
+        assert getattr(law, name) == approx(getattr(whole, name)), name
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        families.PiecewiseJoint([[3, 1], [1, 2]], [1, 1], [[0, 0]] * 2),
+        families.GaussianPair([0.3, 0], [0.8, 1.3]),
+        families.NoisyEncoder([0.5], [0.5]),
+        families.MixturePair([[1], [1]], [[0], [0.3]], [[1], [0.9]]),
+    ],
+)
+def test_each_direction_has_its_own_names(law):
+    assert np.expm1([law.renyi(2), law.reverse_renyi(2)]) == approx(
+        [law.pearson_chi2, law.neyman_chi2]
+    )
+    assert law.reverse_renyi(1) == law.reverse_kl == approx(law.reverse_renyi(1 + 1e-6), rel=1e-4)

@@ -47,7 +47,7 @@ def cube(folder):
 
 
 def test_false_bounds_are_refuted_in_each_scenario_and_no_true_one_is(cube):
-    refuted = cube.refuted.any(["confounding", "seed", "cap_multiple"])
+    refuted = (cube.refuted == 1).any(["confounding", "seed", "cap_multiple"])
     assert refuted.sel(bound=list(FALSE)).all()
     assert not refuted.drop_sel(bound=[*FALSE, "cs_sharp", "cs_paper"]).any()
     assert not cube.violated.sel(bound="nearly").any()  # a fitted model lets it pass
@@ -63,6 +63,9 @@ def test_a_broken_bound_is_named_and_costs_no_other_result(cube, folder):
     assert (cube.status == "ok").all()
     assert cube.upper_bound.sel(bound=list(BROKEN)).isnull().all()
     assert cube.upper_bound.sel(bound=list(TRUE)).notnull().all()
+    broken = cube.sel(bound=list(BROKEN))
+    assert broken[["refuted", "violated", "vacuous"]].isnull().all().to_array().all()
+    assert not broken.conditions_hold.any()
     page = (folder / "index.html").read_text(encoding="utf-8")
     assert "“raises” has no value in 6 runs: ZeroDivisionError" in page
     assert "“&lt;b&gt;NaN” has no value in 6 runs: it returned NaN" in page

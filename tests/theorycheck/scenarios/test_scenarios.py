@@ -164,3 +164,18 @@ def test_a_custom_scenario_names_its_mistakes(rng):
         custom(stats.norm).sample(10, rng)
     with pytest.raises(ValueError, match="CS needs the density"):
         _ = custom(lambda x: stats.norm()).dependence.cs
+
+
+@pytest.mark.parametrize("correlation", [0.3, 0.6, 0.8, 0.95])
+def test_a_custom_scenario_refuses_a_moment_that_it_would_get_wrong(correlation):
+    custom = Custom(
+        lambda rows, rng: rng.normal(size=(rows, 2)),
+        lambda x: stats.norm(correlation * x[:, 0], np.sqrt(1 - correlation**2)),
+        lambda x, t: t,
+        noise=1,
+    ).dependence
+    if correlation < 0.7:
+        assert custom.renyi(2) == approx(-np.log(1 - correlation**2), rel=0.02)
+    else:
+        with pytest.raises(ValueError, match="too rare to draw"):
+            custom.renyi(2)

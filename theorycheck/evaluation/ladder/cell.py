@@ -112,6 +112,9 @@ def _bounds(
             law = LossLaw(of_z, cap, {})
             on_z = errors.factual_error + np.array([_attempt(b, law)[0] for b in bounds.values()])
         least = errors.counterfactual_error - tolerance * errors.gap_standard_error
+        unknown = np.where(np.isnan(upper), nan, 0)  # a bound with no value passes no test
+        verdicts = np.array([refuted(bound, hardest) for bound in bounds.values()], dtype=float)
+        applies = [all(map(met.get, bound.conditions)) for bound in bounds.values()]
         results.append(
             {
                 **errors._asdict(),
@@ -119,10 +122,10 @@ def _bounds(
                 "exact_gap": world.exact_gap(model, cap),
                 "upper_bound": upper,
                 "bound_error": faults,
-                "conditions_hold": [all(map(met.get, b.conditions)) for b in bounds.values()],
-                "vacuous": upper >= cap,
-                "violated": upper < least,
-                "refuted": [refuted(bound, hardest) for bound in bounds.values()],
+                "conditions_hold": applies & ~np.isnan(upper),
+                "vacuous": (upper >= cap) + unknown,
+                "violated": (upper < least) + unknown,
+                "refuted": np.where(verdicts == 1, 1, verdicts + unknown),
                 "upper_bound_on_z": on_z,
                 "violated_on_z": on_z < least,
             }

@@ -48,7 +48,7 @@ def tightness(
     Returns:
         A cube over `scenario`, `confounding`, `seed`, `cap_multiple` and `bound`. `upper_bound` is
         a bound on `counterfactual_error`, and `refuted` is 1 where some loss breaks it. A bound
-        that raises or returns NaN is NaN there, with its reason in `bound_error`.
+        that raises or returns NaN is NaN in both, with its reason in `bound_error`.
     """
     changes = chosen(bounds, scenarios, fit, confounding, cap_multiples)
     own = replace(study, options=lambda: changes, program="theorycheck.tightness")

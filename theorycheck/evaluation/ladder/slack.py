@@ -65,6 +65,8 @@ def _verdict(runs: Runs, name: str) -> str:
         return f"{title} is refuted by some loss"
     if bound.upper_bound.isnull().all():
         return f"{title} has no value"
+    if bound.refuted.where(bound.upper_bound.notnull(), 0).isnull().any():
+        return f"{title} has no value at some of the hardest losses, so it could not be judged"
     return f"{title} is not refuted and is {_times(runs, name)} the true error"
 
 

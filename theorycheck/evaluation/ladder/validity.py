@@ -35,11 +35,14 @@ def refutation(cube: Dataset) -> Section:
     }
     if "refuted" in every:
         flags = {"refuted runs": every.refuted} | flags
+        judged = int(every.refuted.notnull().any(set(every.refuted.dims) - {"bound"}).sum())
+        if (unjudged := every.refuted.isnull() & (every.status == "ok")).any():
+            flags["runs not judged"] = unjudged
         findings.insert(
             0,
             f"The hardest losses refute {_counted(runs, every.refuted)} of the {total}."
             if every.refuted.sum()
-            else f"The hardest losses refute none of the {len(runs.bounds)} bounds in {total}.",
+            else f"The hardest losses refute none of the {judged} bounds in {total}.",
         )
         for name in runs.bounds:
             faults = every.bound_error.sel(bound=name).to_series().dropna()

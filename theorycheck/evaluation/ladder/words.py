@@ -47,10 +47,16 @@ VARIABLES = {
         _LOSS,
         "estimated on fresh draws, with exact divergences",
     ),
-    "conditions_hold": Variable("1 if the bound's stated conditions hold", "1", "exact"),
+    "conditions_hold": Variable(
+        "1 if the bound has a value, and its conditions hold", "1", "exact"
+    ),
     "vacuous": Variable("1 if the upper bound is C or more", "1", _DRAWN),
     "violated": Variable("1 if the error exceeds the bound beyond chance", "1", _DRAWN),
-    "refuted": Variable("1 if some loss in [0, C] breaks the bound", "1", "as the divergences"),
+    "refuted": Variable(
+        "1 if some loss in [0, C] breaks the bound; NaN if it has no value",
+        "1",
+        "as the divergences",
+    ),
     "bound_error": Variable("why the bound has no value", "1", "exact"),
     "tv_of_z": Variable("TV of the model's own encoding and the dose", "1", "exact"),
     "upper_bound_on_z": Variable("the upper bound, measured on that encoding", _LOSS, _DRAWN),

@@ -1,0 +1,222 @@
+"""Claims that may fail with a stated chance, as a confidence bound does.
+
+The search spends its draws on the laws that fail most often. Those counts flatter the winner, so it
+is judged on fresh draws alone, by an exact binomial test.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import betaincinv
+
+from theorycheck.claims.explorer import checked, random_point
+from theorycheck.claims.family import Family
+from theorycheck.claims.judging import (
+    ABSOLUTE_ERROR,
+    RELATIVE_ERROR,
+    Precondition,
+    UndefinedClaim,
+    meets,
+    sides_at,
+)
+from theorycheck.claims.reproduction import reproduction
+from theorycheck.claims.verdict import FALSE_ALARM, Case, ChanceVerdict
+from theorycheck.core.arrays import FloatArray, as_floats
+
+RandomClaim = Callable[[Any, Generator], tuple[float, float]]
+
+_LEAST_RATE = 1e-4
+_GENERATIONS, _CHILDREN, _LOOKS = 16, 3, 5
+
+
+@dataclass(eq=False)
+class _Candidate:
+    size: int
+    values: FloatArray
+    law: Any
+    excesses: list[float] = field(default_factory=list)  # of left over right, in each draw
+    undefined: int = 0
+
+    @property
+    def failures(self) -> int:
+        return sum(excess > 0 for excess in self.excesses)
+
+    @property
+    def draws(self) -> int:
+        return len(self.excesses) + self.undefined
+
+    @property
+    def share(self) -> float:
+        return self.failures / self.draws
+
+    def promise(self, rate: float) -> float:
+        """The share of draws that fail, if it is above the rate.
+
+        Otherwise it is the quantile of the excess that would have to pass 0. That has a slope even
+        where no draw fails.
+        """
+        allowed = min(int(rate * self.draws), len(self.excesses) - 1)
+        return self.share if self.share > rate else min(sorted(self.excesses)[-1 - allowed], 0.0)
+
+    def limits(self, chance: float) -> tuple[float, float]:
+        """Clopper and Pearson's, each of which is wrong with at most that chance."""
+        failed, held = self.failures, self.draws - self.failures
+        return (
+            float(betaincinv(failed, held + 1, chance)) if failed else 0.0,
+            float(betaincinv(failed + 1, held, 1 - chance)) if held else 1.0,
+        )
+
+
+def falsify_by_chance(
+    claim: RandomClaim,
+    family: Family,
+    precondition: Precondition | None,
+    failure_rate: float,
+    budget: int,
+    rng: Generator,
+) -> ChanceVerdict:
+    if as_floats(failure_rate, "failure_rate").ndim or not _LEAST_RATE <= failure_rate < 1:
+        raise ValueError(
+            f"failure_rate must be one number from {_LEAST_RATE} to below 1, not {failure_rate!r}"
+        )
+    search = _Search(
+        claim, checked(claim, precondition, family, 2), precondition, failure_rate, rng
+    )
+    case, draws = None, 0
+    if worst := search.race(max(budget // 8, 10)):
+        worst = search.confirmed(worst, budget)
+        if search.is_refuting(worst):
+            simple = search.confirmed(search.simplified(worst), budget)
+            worst = simple if search.is_refuting(simple) else worst
+        case, draws = search.case(worst), worst.draws
+    return ChanceVerdict(
+        case, search.tried, search.met, search.undefined, 0, family.searched_sizes, draws
+    )
+
+
+class _Search:
+    def __init__(
+        self,
+        claim: RandomClaim,
+        family: Family,
+        precondition: Precondition | None,
+        rate: float,
+        rng: Generator,
+    ) -> None:
+        self.claim, self.family, self.precondition = claim, family, precondition
+        self.rate, self.rng, self.spaces = float(rate), rng, family.spaces()
+        self.unit = math.ceil(1 / min(rate, 1 - rate))  # draws that hold one failure, at the limit
+        self.tried = self.met = self.undefined = 0
+        self.last_failure = ""
+
+    def race(self, laws: int) -> _Candidate | None:
+        """Random laws, then generations of the leaders' neighbours, then successive halving."""
+        runners: list[_Candidate] = []
+        while len(runners) < laws and self.tried < 4 * laws:  # a precondition may be rare
+            size = self.tried % len(self.spaces)
+            runners += self._enter(size, random_point(self.spaces[size], self.rng), 2 * self.unit)
+        if self.undefined == self.tried:
+            raise ValueError(f"claim has no value at any law that was tried ({self.last_failure})")
+        # Lines of descent stay apart, since the most promising often leads to a near miss.
+        lines = [[leader] for leader in self._ranked(runners)[: max(laws // 20, 2)]]
+        for _ in range(_GENERATIONS):
+            for line in lines:
+                leader = self._ranked(line)[0]
+                # It earns its place again on more draws, so that luck does not keep it there.
+                self._draw(leader, leader.draws + 3 * self.unit)
+                for _ in range(_CHILDREN):
+                    line += self._enter(leader.size, self._near(leader), 3 * self.unit)
+        runners = [runner for line in lines for runner in line]
+        runners, draws = self._ranked(runners)[: max(laws // 8, 2)], 10 * self.unit
+        while len(runners) > 1:
+            for runner in runners:
+                self._draw(runner, runner.draws + draws)
+            runners, draws = self._ranked(runners)[: len(runners) // 2], 2 * draws
+        return runners[0] if runners else None
+
+    def _ranked(self, runners: list[_Candidate]) -> list[_Candidate]:
+        return sorted(runners, key=lambda runner: -runner.promise(self.rate))
+
+    def _near(self, leader: _Candidate) -> FloatArray:
+        """Some values move, by a step of any size or to a limit, where worst cases often lie."""
+        point = self.spaces[leader.size].point(leader.values)
+        moves = self.rng.random(len(point)) < 0.3
+        moves[self.rng.integers(len(point))] = True
+        if self.rng.random() < 0.25:
+            return np.where(moves, point.round(), point)
+        return point + moves * 10 ** self.rng.uniform(-2, -0.3) * self.rng.normal(size=len(point))
+
+    def confirmed(self, found: _Candidate, budget: int) -> _Candidate:
+        """The same law on fresh draws, doubled until its rate lies clearly on one side."""
+        fresh, most = (
+            _Candidate(found.size, found.values, found.law),
+            self.unit * max(budget // 2, 200),
+        )
+        for look in reversed(range(_LOOKS)):
+            self._draw(fresh, most >> look)
+            if self.is_refuting(fresh) or fresh.limits(0.01)[1] < self.rate:
+                break
+        return fresh
+
+    def is_refuting(self, fresh: _Candidate) -> bool:
+        return fresh.limits(FALSE_ALARM / _LOOKS)[0] > self.rate
+
+    def simplified(self, worst: _Candidate) -> _Candidate:
+        """With each number rounded as far as a short run still fails clearly."""
+        space, floor = self.spaces[worst.size], (self.rate + 2 * worst.share) / 3
+        for at, free in enumerate(space.entries[:20]):
+            for simpler in free.simpler(worst.values[at])[:4]:
+                if simpler == worst.values[at]:
+                    break
+                values = np.where(np.arange(len(worst.values)) == at, simpler, worst.values)
+                trial = self._candidate(worst.size, values, 15 * self.unit)
+                if trial and trial.share >= floor:
+                    worst = trial
+                    break
+        return worst
+
+    def case(self, fresh: _Candidate) -> Case:
+        share, lowest = fresh.share, fresh.limits(FALSE_ALARM / _LOOKS)[0]
+        arguments = self.spaces[fresh.size].arguments(fresh.values)
+        code = reproduction(self.family.build, arguments, self.claim, {}, draws=fresh.draws)
+        return Case(fresh.law, share, self.rate, share - lowest, code)
+
+    def _enter(self, size: int, point: FloatArray, draws: int) -> list[_Candidate]:
+        self.tried += 1
+        candidate = self._candidate(size, self.spaces[size].values(point), draws)
+        if candidate is None:
+            return []
+        if not candidate.excesses:
+            self.undefined += 1
+            return []
+        self.met += 1
+        return [candidate]
+
+    def _candidate(self, size: int, values: FloatArray, draws: int) -> _Candidate | None:
+        law = self.family.build(**self.spaces[size].arguments(values))
+        candidate = _Candidate(size, values, law)
+        try:
+            if not meets(self.precondition, law):
+                return None
+        except UndefinedClaim as failure:
+            self.last_failure = str(failure)
+            return candidate
+        self._draw(candidate, draws)
+        return candidate
+
+    def _draw(self, candidate: _Candidate, draws: int) -> None:
+        """Up to that many in all. A draw with no value is not held against the claim."""
+        for _ in range(draws - candidate.draws):
+            try:
+                left, right = sides_at(lambda law: self.claim(law, self.rng), candidate.law)
+            except UndefinedClaim as failure:
+                candidate.undefined += 1
+                self.last_failure = str(failure)
+                continue
+            size = abs(left) + abs(right)
+            excess = (left - right) / (size or 1) if size < math.inf else np.sign(left - right)
+            candidate.excesses.append(excess - RELATIVE_ERROR - ABSOLUTE_ERROR / (size or 1))
