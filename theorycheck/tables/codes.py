@@ -12,7 +12,7 @@ from theorycheck.core.arrays import FloatArray
 _NINES = [10**digits - 1 for digits in range(2, 10)]
 _OTHERS = [77, 88, 97, 98, 666, 777, 888, 997, 998, 7777, 8888, 9997, 9998, 99.9, 999.9, 9999.9]
 _OTHERS += [99.99, 999.99, 9999.99, 99999.9, 99999.99]
-_CODES = np.array([-9, -66, *(sign * code for code in _NINES + _OTHERS for sign in (1, -1))])
+_CODES = {-9, -66, *(sign * code for code in _NINES + _OTHERS for sign in (1, -1))}
 _FAR = 6  # standard deviations beyond the furthest of the other values
 
 REAL_VALUES: ContextVar[tuple[float, ...]] = ContextVar("real_values", default=())
@@ -48,13 +48,12 @@ def codes_in(numbers: FloatArray, usual: FloatArray | None = None) -> list[float
     Where the column's `usual` values are known, a code that is far from those need not repeat,
     unless it is as plausible a number as 99.
     """
-    rare = numbers[(numbers <= -9) | (numbers >= 77)]
-    if not rare.size:
+    ends = (end.reduce(numbers, initial=0) for end in (np.fmin, np.fmax))
+    if _CODES.isdisjoint(round(float(end), 3) for end in ends):
         return []
-    found, counts = np.unique(rare[np.isin(rare.round(3), _CODES)].round(3), return_counts=True)
-    if not found.size:
-        return []
-    rest = numbers[~np.isin(numbers.round(3), found) & ~np.isnan(numbers)]
+    near = numbers.round(3)
+    found, counts = np.unique(near[np.isin(near, list(_CODES))], return_counts=True)
+    rest = numbers[~np.isin(near, found) & ~np.isnan(numbers)]
 
     def is_code(code: float, count: int) -> bool:
         if usual is None:

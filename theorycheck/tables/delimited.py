@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,62 +13,85 @@ import pyarrow as pa
 from bs4 import UnicodeDammit
 from pyarrow import csv as arrow_csv
 
-from theorycheck.tables.layout import LOOKAHEAD_ROWS, refuse_summary, table_in
+from theorycheck.tables.grid import Grid
+from theorycheck.tables.layout import LOOKAHEAD_ROWS, finished, header_names, is_blank, table_in
 from theorycheck.tables.names import ENCODING_ADVICE
 from theorycheck.tables.values import TEXT, decimal_evidence
 
 # Earlier separators win ties: a file of semicolons is often full of decimal commas as well.
 _SEPARATORS = "\t;|,"
 _TOP_BYTES, _BLOCK_BYTES = 200_000, 2**20
-_BLOCK_ROWS = 700  # at least, since a block has a cost for each column
+_COLUMNS_COMPARED = 16
+_BLOCK_ROWS = 2000  # at least, since a block has a cost for each column
 _COMMENTS_OVER_NUMBERS = re.compile(r"(?:#[^\r\n]*[\r\n]+)+(?=[-+.,;|\t \deEnaif]+[\r\n])")
 
 
-def read_delimited(content: bytes, encoding: str | None) -> tuple[pd.DataFrame, str | None]:
+def read_delimited(content: bytes, encoding: str | None) -> tuple[Grid, str | None]:
     """The cells, and the decimal mark if that can be told."""
     text = _uncommented(_decoded(content, encoding))
     separator = _separator(text)
-    cells = table_in(_records(text, separator))
-    sample = pd.Series(cells.head(LOOKAHEAD_ROWS).to_numpy().ravel(), dtype=TEXT).str.strip()
+    grid = table_in(_records(text, separator))
+    return grid, _decimal(grid, separator)
+
+
+def _decimal(grid: Grid, separator: str) -> str | None:
+    top = pa.chunked_array([column.chunk(0)[:LOOKAHEAD_ROWS] for column in grid.columns])
+    sample = pd.Series(TEXT.__from_arrow__(top.combine_chunks())).str.strip()
     in_doubt = separator == ";" or sample.str.fullmatch(r"[+-]?\d{1,3},\d{3}").any()
-    return cells, decimal_evidence(sample) or (None if in_doubt else ".")
+    return decimal_evidence(sample) or (None if in_doubt else ".")
 
 
-def read_plain(path: Path) -> tuple[pd.DataFrame, str | None] | None:
+def read_plain(path: Path) -> tuple[Grid, str | None] | None:
     """What `read_delimited` would give, by Arrow's parser. None unless the file is a plain grid."""
-    with path.open("rb", buffering=_BLOCK_BYTES) as file:
+    with path.open("rb") as file:
         top = [file.readline()]
         top += islice(file, int(np.clip(_TOP_BYTES // len(top[0]), 10, LOOKAHEAD_ROWS)))
-        lengths = np.fromiter(map(len, chain(top, file)), int)
     try:
-        first, decimal = read_delimited(b"".join(top), "utf-8")
-        numbered = list(map(str, range(first.shape[1])))
-        size = min(max(_BLOCK_BYTES, _BLOCK_ROWS * int(lengths.max())), 2**28)
-        table = arrow_csv.read_csv(
+        text = _decoded(b"".join(top), "utf-8")
+        header, *records = _records(text, separator := _separator(text))
+        records, width = list(filter(None, records)), len(header)
+        if "\0" in text or _uncommented(text) != text or set(map(len, records)) != {width}:
+            return None
+        # A few columns show whether the layout is plain, and whether both parsers agree.
+        some = sorted({*range(0, width, 1 + width // _COLUMNS_COMPARED), width - 1})
+        first = table_in([record[at] for at in some] for record in [header, *records])
+        names, numbered = header_names(header), list(map(str, range(width)))
+        size = int(np.clip(_BLOCK_ROWS * max(map(len, top)), _BLOCK_BYTES, 2**26))
+        columns = arrow_csv.read_csv(
             path,
             arrow_csv.ReadOptions(column_names=numbered, skip_rows=1, block_size=size),
-            arrow_csv.ParseOptions(delimiter=_separator(b"".join(top).decode())),
+            arrow_csv.ParseOptions(delimiter=separator),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(numbered, pa.large_string())),
-        )
+        ).columns
     except ValueError:
         return None
-    cells = table.to_pandas(types_mapper={pa.large_string(): TEXT}.get)
-    cells = cells.set_axis(first.columns, axis=1).set_axis(
-        pd.Index(np.arange(len(cells)) + 2, name="row")
-    )
-    some = slice(None, None, 1 + len(numbered) // 100)
-    if len(cells) != len(lengths) - 1 or not first.iloc[:, some].equals(
-        cells.iloc[:, some][: len(first)]
+    rows = len(columns[0])
+    if (
+        rows != _count_lines(path) - 1
+        or [columns[at][: len(records)] for at in some] != first.columns
     ):
         return None
     # A row with nothing beyond its first cell is blank, or may be a note.
-    blank = cells.index
-    for at in range(min(1, len(numbered) - 1), len(numbered)):
-        blank = blank[(cells.iloc[:, at].loc[blank].str.strip() == "").to_numpy(bool)]
-        if blank.empty:
-            refuse_summary(cells)
-            return cells, decimal
+    blank = None
+    for column in columns[1:] or columns:
+        blank = (
+            np.flatnonzero(is_blank(column))
+            if blank is None
+            else blank[is_blank(column.take(blank))]
+        )
+        if not blank.size:
+            grid = finished(Grid(names, pd.RangeIndex(2, rows + 2, name="row"), columns))
+            has_no_comma = separator != ";" and not any("," in "".join(row) for row in records)
+            return grid, "." if has_no_comma else _decimal(grid, separator)
     return None
+
+
+def _count_lines(path: Path) -> int:
+    count, block = 0, b""
+    with path.open("rb") as file:
+        for block in iter(lambda: file.read(_BLOCK_BYTES), b""):
+            count += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+    return count + (not block.endswith(b"\n"))
 
 
 def _decoded(content: bytes, encoding: str | None) -> str:

@@ -1,11 +1,11 @@
 """A user's file, opened once and then read by column."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,10 @@ import pandas as pd
 from theorycheck.core.arrays import FloatArray
 from theorycheck.tables.codes import refuse_missing_codes, without_codes
 from theorycheck.tables.formats import read_cells
+from theorycheck.tables.grid import Grid
 from theorycheck.tables.labelled import Labelled
 from theorycheck.tables.names import ColumnFinder
-from theorycheck.tables.values import as_text, parse_column
+from theorycheck.tables.values import EXACT, as_text, parse_column, plain_numbers
 
 Names = str | Iterable[str]
 Codes = Any  # one value or several, as numbers or text
@@ -23,12 +24,12 @@ Codes = Any  # one value or several, as numbers or text
 
 @dataclass(frozen=True, eq=False)
 class TableFile:
-    """A file's cells as they were written, so that an identifier such as 007 can be copied out.
+    """A file whose `cells` are as they were written, so that an identifier such as 007 is kept.
 
-    The index is the row number that the user sees. A column of row labels is named "".
+    Their index is the row number that the user sees. A column of row labels is named "".
     """
 
-    cells: pd.DataFrame
+    grid: Grid
     decimal: str | None
     categorical: Names = ()
     missing_codes: Sequence[str | float] = ()
@@ -41,31 +42,46 @@ class TableFile:
 
         Those in `text` are always text, and those in `numbers` are not read as their value labels.
         """
-        wanted = [name for name in self.cells.columns if name] if columns is None else columns
+        wanted = [name for name in self.grid.names if name] if columns is None else columns
         as_written, categories, unlabelled = (
             set(self._find(names).values()) for names in (text, self.categorical, numbers)
         )
         values = {}
         for name, at in self._find(wanted).items():
-            is_text = at in as_written or at in categories
-            if at in self.labelled:
-                kind = "text" if is_text else "numbers" if at in unlabelled else "either"
-                cells = self.labelled[at].read(self.cells.index, name, self.missing_codes, kind)
-                is_text |= cells.dtype.kind != "f"
+            if at in as_written or at in categories:
+                labels = as_text(self._without_codes(at, name, "text"))
+                values[name] = labels if at in as_written else labels.astype("category")
             else:
-                cells = self.cells.iloc[:, at]
-                cells.name = name
-                cells = without_codes(cells, self.missing_codes)
-            if is_text:
-                is_category = at in categories and at not in as_written
-                values[name] = as_text(cells).astype("category") if is_category else as_text(cells)
-                continue
-            values[name] = without_codes(parse_column(cells, self.decimal), self.missing_codes)
-            if values[name].dtype.kind == "f":
-                refuse_missing_codes(values[name].to_numpy(), f"column {name!r}")
-                if _are_identifiers(cells, values[name].to_numpy()):
-                    values[name] = as_text(cells)
-        return pd.DataFrame(values, index=self.cells.index, copy=False)
+                values[name] = self._parsed(at, name, "numbers" if at in unlabelled else "either")
+        return pd.DataFrame(values, index=self.grid.rows, copy=False)
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        return self.grid.frame()
+
+    def at_rows(self, rows: pd.Index) -> Self:
+        return replace(self, grid=self.grid.at_rows(rows))
+
+    def _parsed(self, at: int, name: str, kind: str) -> pd.Series | FloatArray:
+        is_plain = self.decimal == "." and not self.missing_codes and at not in self.labelled
+        numbers = plain_numbers(self.grid.columns[at]) if is_plain else None
+        if numbers is None:
+            cells = self._without_codes(at, name, kind)
+            if at in self.labelled and cells.dtype.kind != "f":
+                return as_text(cells)
+            values = without_codes(parse_column(cells, self.decimal), self.missing_codes)
+            if values.dtype.kind != "f":
+                return values
+            numbers = values.to_numpy(copy=True)
+            if _are_identifiers(cells, numbers):
+                return as_text(cells)
+        refuse_missing_codes(numbers, f"column {name!r}")
+        return numbers
+
+    def _without_codes(self, at: int, name: str, kind: str) -> pd.Series:
+        if at in self.labelled:
+            return self.labelled[at].read(self.grid.rows, name, self.missing_codes, kind)
+        return without_codes(self.grid.series(at, name), self.missing_codes)
 
     def match(self, **roles: Names | None) -> dict[str, list[str]]:
         """The column names for each role, with patterns expanded. No column may serve twice."""
@@ -84,12 +100,12 @@ class TableFile:
 
     @cached_property
     def _finder(self) -> ColumnFinder:
-        return ColumnFinder(list(self.cells.columns))
+        return ColumnFinder(self.grid.names)
 
 
 def _are_identifiers(cells: pd.Series, numbers: FloatArray) -> bool:
     """Whether they are whole numbers with more digits than float64 keeps."""
-    is_long = (np.abs(numbers) >= 2**53).any()
+    is_long = (np.abs(numbers) >= EXACT).any()
     return bool(is_long and as_text(cells).dropna().str.fullmatch(r"\d+").all())
 
 
@@ -103,8 +119,8 @@ def open_table(
 ) -> TableFile:
     """Open a file without parsing its values. The options are those of `read_table`."""
     codes = list(missing_codes) if pd.api.types.is_list_like(missing_codes) else [missing_codes]
-    cells, decimal, labelled = read_cells(Path(path).expanduser(), sheet, encoding)
-    return TableFile(cells, decimal, categorical, codes, labelled)
+    grid, decimal, labelled = read_cells(Path(path).expanduser(), sheet, encoding)
+    return TableFile(grid, decimal, categorical, codes, labelled)
 
 
 def read_table(

@@ -18,12 +18,13 @@ from python_calamine import CalamineError, SheetVisibleEnum
 
 from theorycheck.core.progress import waiting
 from theorycheck.tables.delimited import read_delimited, read_plain
+from theorycheck.tables.grid import Grid
 from theorycheck.tables.labelled import Labelled
 from theorycheck.tables.layout import LOOKAHEAD_ROWS, table_in
 from theorycheck.tables.statistical import KINDS, read_statistical
 from theorycheck.tables.values import TEXT, decimal_evidence, with_lists_spread
 
-_TEXT, _LARGE_BYTES = (".csv", ".tsv", ".txt"), 2**20
+_TEXT, _LARGE_BYTES = (".csv", ".tsv", ".txt"), 2**14
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DAMAGE = (EOFError, LookupError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, struct.error)
 # As float64, which pandas would choose for the sake of a gap, long identifiers run together.
@@ -33,7 +34,7 @@ _WHOLE_NUMBERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 class Contents(NamedTuple):
     """A file's cells, its decimal mark if that can be told, and labelled columns by position."""
 
-    cells: pd.DataFrame
+    grid: Grid
     decimal: str | None = "."
     labelled: Mapping[int, Labelled] = {}
 
@@ -51,12 +52,12 @@ def read_cells(path: Path, sheet: str | None, encoding: str | None) -> Contents:
             return Contents(*_spreadsheet(content, sheet))
         if suffix in KINDS:
             table, labelled = read_statistical(content, KINDS[suffix], encoding)
-            cells = _numbered(table)
+            grid = _numbered(table)
             numbered = {
-                at: Labelled(numbers.set_axis(cells.index), labels)
+                at: Labelled(numbers.set_axis(grid.rows), labels)
                 for at, (numbers, labels) in labelled.items()
             }
-            return Contents(cells, labelled=numbered)
+            return Contents(grid, labelled=numbered)
         if suffix in _TYPED:
             return Contents(_numbered(_TYPED[suffix](io.BytesIO(content))))
         return Contents(*read_delimited(content, encoding))
@@ -96,7 +97,7 @@ def _from_arrow(table: pa.Table) -> pd.DataFrame:
     return table.to_pandas(types_mapper=_WHOLE_NUMBERS.get)
 
 
-def _spreadsheet(content: bytes, sheet: str | None) -> tuple[pd.DataFrame, str]:
+def _spreadsheet(content: bytes, sheet: str | None) -> tuple[Grid, str]:
     with pd.ExcelFile(io.BytesIO(content), engine="calamine") as book:
         if sheet is not None and sheet not in book.sheet_names:
             raise ValueError(f"it has no sheet {sheet!r}, only {book.sheet_names}")
@@ -135,11 +136,11 @@ _TYPED: dict[str, Callable[[io.BytesIO], Any]] = {
 }
 
 
-def _numbered(table: pd.DataFrame) -> pd.DataFrame:
+def _numbered(table: pd.DataFrame) -> Grid:
     if table.empty:
         raise ValueError("it has no rows")
     named_levels = [name for name in table.index.names if name and name not in table.columns]
     table = table.reset_index(named_levels) if named_levels else table
     names = [str(name).strip() for name in table.columns]
     rows = pd.RangeIndex(1, len(table) + 1, name="row")
-    return with_lists_spread(table.set_axis(names, axis=1).set_axis(rows))
+    return Grid.of(with_lists_spread(table.set_axis(names, axis=1).set_axis(rows)))

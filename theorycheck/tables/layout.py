@@ -1,14 +1,18 @@
 """Finding the table in a grid of text: its header, its rows, and the notes around it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from theorycheck.tables.values import MISSING, NUMBER, TEXT
+from theorycheck.core.arrays import BoolArray
+from theorycheck.tables.grid import Grid
+from theorycheck.tables.values import MISSING, NUMBER
 
 LOOKAHEAD_ROWS = 100
 _SUMMARY_ROWS, _SUMMARY_COLUMNS = 5, 50
@@ -32,8 +36,8 @@ class _Row(NamedTuple):
         return not (self.count_numbers() or marks_a_gap)
 
 
-def table_in(grid: Iterable[list[str]]) -> pd.DataFrame:
-    """The text cells under the header, indexed by their row in the grid, counted from 1."""
+def table_in(grid: Iterable[list[str]]) -> Grid:
+    """The text cells under the header, numbered by their row in the grid, counted from 1."""
     rows = (_Row(at, cells) for at, cells in enumerate(grid, 1) if any(map(str.strip, cells)))
     top = list(islice(rows, LOOKAHEAD_ROWS))
     if not top:
@@ -45,18 +49,39 @@ def table_in(grid: Iterable[list[str]]) -> pd.DataFrame:
     blocks = list(_blocks(body, len(names)))
     if not blocks:
         raise ValueError("it has a header and no rows")
-    cells = pa.concat_tables(blocks).to_pandas(types_mapper={pa.large_string(): TEXT}.get)
-    cells = _without_empty_columns(cells.set_index("row").set_axis(names, axis=1))
-    refuse_summary(cells)
-    return cells
+    numbers, *columns = pa.concat_tables(blocks).columns
+    return finished(Grid(names, pd.Index(numbers.to_numpy(), name="row"), columns))
+
+
+def header_names(cells: list[str]) -> list[str]:
+    """The names in a file's first row."""
+    return _names(_Row(1, cells), [])
+
+
+def finished(grid: Grid) -> Grid:
+    """Without empty columns. Only a leading column of row labels stays unnamed."""
+    kept = [
+        at for at, name in enumerate(grid.names) if name or not is_blank(grid.columns[at]).all()
+    ]
+    names = [grid.names[at] or f"column {at + 1}" for at in kept]
+    if grid.names[kept[0]] in ("", "Unnamed: 0"):
+        names[0] = ""
+    grid = Grid(names, grid.rows, [grid.columns[at] for at in kept])
+    _refuse_summary(grid)
+    return grid
+
+
+def is_blank(column: pa.ChunkedArray) -> BoolArray:
+    return pc.binary_length(pc.utf8_trim_whitespace(column)).to_numpy() == 0
 
 
 def _header_position(top: list[_Row]) -> int:
     """The first row that spans the columns in regular use. A title spans only a few."""
     filled = [row.filled() for row in top]
     lower_half = filled[len(filled) // 2 :]
-    uses = pd.Series([at for row in lower_half for at in row]).value_counts()
-    regular = sorted(uses.index[uses > uses.max() / 2])
+    uses = Counter(chain.from_iterable(lower_half))
+    most = max(uses.values())
+    regular = sorted(at for at, count in uses.items() if count > most / 2)
     # The first column may be an index without a name.
     needed = set(regular[1:] or regular)
     spanning = [at for at, row in enumerate(filled) if len(row & needed) >= 0.6 * len(needed)]
@@ -105,14 +130,15 @@ def _without_footer(rows: Iterable[_Row], header: _Row) -> Iterator[_Row]:
         last, notes = row, []
 
 
-def refuse_summary(cells: pd.DataFrame) -> None:
+def _refuse_summary(grid: Grid) -> None:
     """A closing row of totals would pass for a unit. A rating of "average" recurs, and is data."""
-    last = cells.iloc[max(1, len(cells) - _SUMMARY_ROWS) :, :_SUMMARY_COLUMNS]
-    for number, row in last.iterrows():
+    start = max(1, len(grid.rows) - _SUMMARY_ROWS)
+    last = [column[start:].to_pylist() for column in grid.columns[:_SUMMARY_COLUMNS]]
+    for number, *row in zip(grid.rows[start:], *last, strict=True):
         at, label = next(
             ((at, cell.strip()) for at, cell in enumerate(row) if cell.strip()), (0, "")
         )
-        if _SUMMARY.fullmatch(label) and (cells.iloc[:, at].str.strip() == label).sum() == 1:
+        if _SUMMARY.fullmatch(label) and (grid.series(at, "").str.strip() == label).sum() == 1:
             raise ValueError(f"row {number} ({label!r}) summarises the other rows; delete it")
 
 
@@ -133,17 +159,3 @@ def _padded(row: _Row, width: int) -> list[str]:
             "Put quotes around a value that contains the separator."
         )
     return row.cells[:width] + [""] * (width - len(row.cells))
-
-
-def _without_empty_columns(cells: pd.DataFrame) -> pd.DataFrame:
-    """Only a leading column of row labels stays unnamed."""
-    kept = [
-        at
-        for at, name in enumerate(cells.columns)
-        if name or (cells.iloc[:, at].str.strip() != "").any()
-    ]
-    given = cells.columns.tolist()
-    names = [given[at] or f"column {at + 1}" for at in kept]
-    if cells.columns[kept[0]] in ("", "Unnamed: 0"):
-        names[0] = ""
-    return (cells if len(kept) == len(given) else cells.iloc[:, kept]).set_axis(names, axis=1)

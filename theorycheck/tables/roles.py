@@ -1,7 +1,7 @@
 """Matching a file's columns to their roles in an analysis, for every command."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -59,9 +59,9 @@ def read_roles(
         return pd.DataFrame({name: as_numbers(part) for name, part in table.items()}, table.index)
 
     parts = {role: read(file, role) for role in names if role in required}
-    needed = pd.concat([file.cells.iloc[:, :0], *parts.values()], axis=1)
+    needed = pd.concat([pd.DataFrame(index=file.grid.rows), *parts.values()], axis=1)
     kept, count = drop_incomplete(needed, needed.columns)
-    file = replace(file, cells=file.cells.loc[kept.index]) if count.dropped else file
+    file = file.at_rows(kept.index) if count.dropped else file
     parts = {
         role: parts[role].loc[kept.index] if role in parts else read(file, role) for role in names
     }

@@ -7,13 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from theorycheck.core.arrays import FloatArray
 
 TEXT = pd.StringDtype("pyarrow")
 MISSING = ["", ".", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n"]
 SERIAL_OF_1970 = 25569  # a spreadsheet counts days from 30 December 1899
-_FEW_LABELS = 12
+EXACT = 2**53  # below which float64 holds every whole number
+_GAPS = {"", "NA", ".", "NULL", "N/A"}
+_ARROW_GAPS = pa.array(_GAPS, pa.large_string())
+_NO_TEXT = pa.scalar(None, pa.large_string())
+_WORDS = re.compile(r"(?!(?i:true|false|inf|infinity)$)([^\W\d]+([ /-][^\W\d]+)*)?")
+_FEW_LABELS, _ROWS_PEEKED = 12, 64
 _PLAIN_SIGNS = str.maketrans(
     "−\u00a0\u202f\u2009０１２３４５６７８９．，－％", "-   0123456789.,-%"
 )
@@ -137,13 +143,34 @@ def parse_column(cells: pd.Series, decimal: str | None) -> pd.Series:
     return values
 
 
+def plain_numbers(column: Any) -> FloatArray | None:
+    """The numbers of Arrow text in which each cell is a gap, or is as Python would write it.
+
+    Wide tables are full of such columns, so this goes round pandas.
+    """
+    if not isinstance(column, pa.ChunkedArray):
+        return None
+    top = set(column.slice(0, _ROWS_PEEKED // 2).to_pylist())  # a cast that fails is slow
+    if None in top or any(cell[-1].isalpha() for cell in top - _GAPS):
+        return None
+    for has_gaps in [False, True] if top.isdisjoint(_GAPS) else [True]:
+        text = pc.if_else(pc.is_in(column, _ARROW_GAPS), _NO_TEXT, column) if has_gaps else column
+        with suppress(pa.ArrowInvalid):
+            numbers = np.require(text.cast(pa.float64()).to_numpy(), requirements="W")
+            return numbers if np.fmax.reduce(np.abs(numbers), initial=0) < EXACT else None
+    return None
+
+
 def _parse_text(cells: pd.Series, decimal: str | None) -> pd.Series:
-    if decimal == ".":
-        with suppress(pa.ArrowInvalid):  # plain numbers, which wide tables are full of
-            return _cast(cells if cells.dtype == TEXT else cells.astype(TEXT))
+    if decimal == "." and cells.dtype == TEXT:
+        text = pa.chunked_array(pa.array(cells.array))
+        if (numbers := plain_numbers(text)) is not None:
+            return pd.Series(numbers, cells.index, name=cells.name)
+        if (words := _plain_words(text)) is not None:
+            return pd.Series(words, cells.index, name=cells.name)
     given = _trimmed(cells)
     if decimal == ".":
-        with suppress(pa.ArrowInvalid):  # the same, with gaps
+        with suppress(pa.ArrowInvalid):
             return _cast(given)
     is_given = given.notna().to_numpy()
     given = given[is_given]
@@ -154,6 +181,20 @@ def _parse_text(cells: pd.Series, decimal: str | None) -> pd.Series:
             return placed.set_axis(cells.index)
     _refuse_measurements(given)
     return as_text(cells)
+
+
+def _plain_words(text: pa.ChunkedArray) -> Any:
+    """As `as_text`, for a few labels without a digit, which leave nothing to parse."""
+    if text.null_count or len(text.slice(0, 4 * _ROWS_PEEKED).unique()) > _ROWS_PEEKED:
+        return None
+    coded = text.combine_chunks().dictionary_encode()
+    labels = coded.dictionary.to_pylist()
+    if not all(map(_WORDS.fullmatch, labels)):
+        return None
+    kept = [np.nan if label.lower() in MISSING else label for label in labels]
+    if not any(isinstance(label, str) for label in kept):
+        return None
+    return pd.Series(np.array(kept, object)).array.take(coded.indices.to_numpy())
 
 
 def _refuse_measurements(given: pd.Series) -> None:

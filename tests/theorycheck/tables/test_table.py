@@ -314,7 +314,7 @@ def test_the_quick_parser_takes_only_a_plain_grid(saved, late):
     quick = delimited.read_plain(saved(content))
     assert (quick is None) == bool(late)
     if quick:
-        assert_frame_equal(quick[0], delimited.read_delimited(content, None)[0])
+        assert_frame_equal(quick[0].frame(), delimited.read_delimited(content, None)[0].frame())
 
 
 @pytest.mark.parametrize(
@@ -324,3 +324,25 @@ def test_the_quick_parser_takes_only_a_plain_grid(saved, late):
 def test_a_row_of_units_or_a_stray_nul_is_named(saved, text, message):
     with pytest.raises(ValueError, match=message):
         tc.read_table(saved(text))
+
+
+@pytest.mark.parametrize(
+    "late", ["NA", "", " 7", "n/a", "1e400", "oops", "TRUE", "-999", "1,5", "9007199254740993"]
+)
+@pytest.mark.parametrize("early", ["2.5", "NA", "north", "true"])
+def test_the_quick_ways_to_read_a_column_agree_with_the_general_one(
+    saved, monkeypatch, early, late
+):
+    path = saved("a,b\n" + f"1,{early}\n" * 2000 + f'2,"{late}"\n3,{early}\n')
+
+    def read():
+        try:
+            return tc.read_table(path).to_csv(), tc.read_table(path).dtypes.tolist()
+        except ValueError as error:
+            return str(error)
+
+    quick = read()
+    for name in ("file.plain_numbers", "values.plain_numbers", "values._plain_words"):
+        monkeypatch.setattr(f"theorycheck.tables.{name}", lambda _: None)
+    monkeypatch.setattr("theorycheck.tables.formats.read_plain", lambda _: None)
+    assert quick == read()
