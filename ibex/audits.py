@@ -24,7 +24,7 @@ from theorycheck.auditing.page import (
     status_findings,
 )
 from theorycheck.auditing.record import IGNORABILITY, certificate_record
-from theorycheck.causal.support import MIN_ROWS
+from theorycheck.causal.observations import MIN_ROWS
 from theorycheck.core.arrays import FloatArray, IntArray
 from theorycheck.core.cubes import FORMAT_VERSION
 from theorycheck.core.results import Check

@@ -11,7 +11,8 @@ from .causal.curve.average import average_dose_response as average_dose_response
 from .causal.curve.average import subgroup_curves as subgroup_curves
 from .causal.curve.questions import contrast as contrast
 from .causal.curve.questions import sensitivity as sensitivity
-from .causal.support import overlap as overlap
+from .causal.positivity import overlap as overlap
+from .causal.slope import average_slope as average_slope
 from .causal.witness import tv_lower_bound as tv_lower_bound
 from .claims import Verdict as Verdict
 from .claims import best_constant as best_constant

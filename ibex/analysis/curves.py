@@ -13,10 +13,10 @@ from matplotlib.axes import Axes
 from ibex.analysis.files import Observations
 from ibex.coding.disclosure import rounded, shared_range, units_with
 from ibex.estimator import DoseResponseRegressor
-from theorycheck.causal.curve.average import Analysis, analyse
-from theorycheck.causal.curve.sample import MIN_ROWS, Sample
+from theorycheck.causal.curve.average import Analysis, analyse, read_study
 from theorycheck.causal.curve.sections import METHOD, draw_curve, verdict
 from theorycheck.causal.curve.tables import round_doses
+from theorycheck.causal.observations import MIN_OUTCOMES
 from theorycheck.core.arrays import FloatArray, IntArray
 from theorycheck.covariates import FEWEST_ROWS
 from theorycheck.report import Chart, Panel, Section, Table, colour, number
@@ -65,7 +65,7 @@ def trace_curves(model: DoseResponseRegressor, data: Observations, seed: int) ->
     received = coding.read(data.with_outcomes.table)
     sample = data.table.sample(min(len(data.table), _ROWS_AVERAGED), random_state=seed)
     weights = np.ones(len(sample)) if data.weights is None else data.weights[sample.index].values
-    has_band = len(coding.columns) == 1 and len(received) >= MIN_ROWS
+    has_band = len(coding.columns) == 1 and len(received) >= MIN_OUTCOMES
     units, curves = data.with_outcomes.units.to_numpy(), []
     counts = units_with(received.codes, units)
     common = np.setdiff1d(received.codes[counts >= min(FEWEST_SHOWN, counts.max())], coding.rare)
@@ -107,7 +107,7 @@ def _analysis(
     model: DoseResponseRegressor, data: Observations, doses: FloatArray, seed: int
 ) -> Analysis:
     design = data.groups, data.weights, model.lowest_dose, model.highest_dose
-    return analyse(Sample.read(data.x, data.table[data.doses], data.y, *design), doses, seed)
+    return analyse(read_study(data.x, data.table[data.doses], data.y, *design), doses, seed)
 
 
 def _axis(dose: FloatArray, units: IntArray) -> FloatArray:
@@ -162,7 +162,8 @@ def average_section(curves: list[Curve], outcome: str) -> Section:
 
 
 _NO_BAND = (
-    f"This curve has no confidence band: that needs a single dose, no type, and {MIN_ROWS} rows."
+    f"This curve has no confidence band: that needs a single dose, no type, and {MIN_OUTCOMES} "
+    "rows."
 )
 
 

@@ -22,16 +22,16 @@ from ibex.blend import Blend
 from ibex.coding.disclosure import rounded, shared_range, units_with
 from ibex.estimator import DoseResponseRegressor
 from ibex.fitting.folds import Folds
+from theorycheck.auditing.overlap_page import balance_section, overlap_section
 from theorycheck.auditing.page import (
     GLOSSARY,
-    balance_section,
     certificate_section,
-    overlap_section,
 )
 from theorycheck.auditing.record import IGNORABILITY
 from theorycheck.causal.curve.sections import design_findings, reading_table
 from theorycheck.causal.learners.ridge import wide_ridge
-from theorycheck.causal.support import MIN_ROWS, overlap
+from theorycheck.causal.observations import MIN_ROWS
+from theorycheck.causal.positivity import overlap
 from theorycheck.covariates import FEWEST_ROWS, CovariateCoding
 from theorycheck.report import Chart, Page, Panel, Section, Table, colour, csv_text, listing, number
 from theorycheck.risk import Goal

@@ -5,17 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from theorycheck.core.arrays import FloatArray, IntArray, as_floats, as_vector, common_rows
-from theorycheck.covariates.units import Units
+from theorycheck.causal.observations import MIN_ROWS
+from theorycheck.core.arrays import FloatArray, as_floats, as_vector, common_rows
 
-MIN_ROWS = 20
-_CAP_QUANTILE = 0.99
-
-
-def squared_errors(prediction: Any, y: Any, rows: int) -> FloatArray:
-    prediction, y = as_vector(prediction, "the prediction"), as_vector(y, "y")
-    common_rows(MIN_ROWS, t=range(rows), prediction=prediction, y=y)
-    return (y - prediction) ** 2
+MOST_REMOVED = 0.02  # of the held-out error, by a cap that the user did not give
 
 
 def as_cap(loss_cap: Any) -> float | None:
@@ -24,25 +17,54 @@ def as_cap(loss_cap: Any) -> float | None:
     return None if loss_cap is None else float(loss_cap)
 
 
+def checked_outcomes(prediction: Any, y: Any, rows: int) -> tuple[FloatArray, FloatArray]:
+    prediction, y = as_vector(prediction, "the prediction"), as_vector(y, "y")
+    common_rows(MIN_ROWS, t=range(rows), prediction=prediction, y=y)
+    return prediction, y
+
+
 @dataclass(frozen=True, eq=False)
 class Losses:
-    """Squared errors of the rows that played no part in choosing the cap."""
+    """Each row's outcome minus its prediction, and the cap on the square of that."""
 
-    values: FloatArray
-    rows: IntArray
+    errors: FloatArray
     cap: float
     cap_was_given: bool
 
     @classmethod
     def capping(
-        cls, values: FloatArray, loss_cap: Any, units: Units, rng: np.random.Generator
+        cls, prediction: FloatArray, y: FloatArray, cap: float | None, weights: FloatArray
     ) -> Self:
-        if (cap := as_cap(loss_cap)) is not None:
-            return cls(values, np.arange(len(values)), cap, cap_was_given=True)
-        rows, choosing = units.folds(rng, 5)[0]
-        cap = float(np.quantile(values[choosing], _CAP_QUANTILE)) or float(values.max()) or 1.0
-        return cls(values[rows], rows, cap, cap_was_given=False)
+        """By default, the lowest cap that removes at most 2% of the error, weighted or not.
+
+        An outcome of 0 or 1 gets the largest error that it could have, even if no row shows it.
+        """
+        errors = y - prediction
+        if cap is not None:
+            return cls(errors, cap, cap_was_given=True)
+        if np.isin(y, [0, 1]).all():
+            cap = float(np.maximum(prediction, 1 - prediction).max() ** 2)
+        else:
+            cap = max(_lowest_cap(errors**2, each) for each in (np.ones(len(y)), weights))
+        return cls(errors, cap or 1.0, cap_was_given=False)
+
+    @property
+    def values(self) -> FloatArray:
+        return self.errors**2
 
     @property
     def capped(self) -> FloatArray:
         return np.minimum(self.values, self.cap)
+
+    @property
+    def removed(self) -> float:
+        """The share of the held-out error that lies above the cap."""
+        total = self.values.sum()
+        return float(1 - self.capped.sum() / total) if total else 0.0
+
+
+def _lowest_cap(squares: FloatArray, weights: FloatArray) -> float:
+    order = np.argsort(-squares)
+    squares, weights = squares[order], weights[order]
+    removed = np.cumsum(weights * squares) - squares * np.cumsum(weights)
+    return float(squares[removed <= MOST_REMOVED * weights @ squares + 1e-12 * squares[0]][-1])

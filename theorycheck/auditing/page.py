@@ -11,18 +11,15 @@ import numpy as np
 import xarray as xr
 
 from theorycheck.auditing.certificate.result import Certificate
+from theorycheck.auditing.overlap_page import balance_section, overlap_section
 from theorycheck.auditing.record import (
     FIGURES,
     IGNORABILITY,
-    SUPPORT_EDGES,
-    WEIGHT_EDGES,
     certificate_record,
-    overlap_record,
 )
-from theorycheck.causal.propensity.weights import WEIGHT_CLIP
-from theorycheck.causal.support import Overlap
-from theorycheck.core.style import BLUE, GREY, ORANGE, REFERENCE, SKY
-from theorycheck.report import Chart, Page, Panel, Section, Table, line_style, listing, number
+from theorycheck.causal.crossfit.fit import WEIGHT_CLIP
+from theorycheck.core.style import BLUE, GREY, ORANGE, SKY
+from theorycheck.report import Chart, Page, Panel, Section, Table, listing, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,8 +45,6 @@ STATUSES = ("fails", "undetermined", "not_rejected", "holds")  # the gravest fir
 
 
 def _record(result: Any) -> xr.Dataset:
-    if isinstance(result, Overlap):
-        return overlap_record(result)
     if isinstance(result, Certificate):
         return certificate_record(result)
     return result if isinstance(result, xr.Dataset) else result.to_xarray()
@@ -106,10 +101,11 @@ def certificate_section(certificate: Any, name: str = "audit") -> Section:
         text=record.certificate_details.item().splitlines(),
         charts=[] if np.isnan(upper) else [chart],
         method=(
-            "Each held-out squared error is weighted by p(t)/p(t | x), from a model of the "
-            "treatment that did not see its row. The limit is a betting bound (Waudby-Smith and "
-            f"Ramdas, 2024) on the pairs whose weight is at most {WEIGHT_CLIP:g}. Other learners "
-            "search that model's residuals, and if they find anything no limit is given."
+            "Each held-out squared error is weighted by p(t)/p(t | x), and a model of the error "
+            "corrects what the weights miss. The limit is a betting bound (Waudby-Smith and "
+            f"Ramdas, 2024) on the pairs whose weight is at most {WEIGHT_CLIP:g}, plus an "
+            "allowance for what both models may have missed. If they disagree widely, no limit "
+            "is given."
         ),
     )
 
@@ -228,77 +224,3 @@ def _best_bound(table: Any, usable: Any) -> str:
 def _draw_bounds(usable: Any, ax: "Axes") -> None:
     _draw_bars(ax, usable.bound_title, usable.gap_bound_upper, [BLUE])
     ax.set(xlabel="Gap / C")
-
-
-def overlap_section(overlap: Any) -> Section:
-    record = _record(overlap)
-    units = "rows" if record.units == record.weight_counts.sum() else "units"
-    finding = (
-        f"{record.unsupported_share.item():.0%} of rows leave the support when given another row's "
-        "treatment."
-    )
-    caption = (
-        f"{finding} Each weight here comes from a model that did not see its row. They are worth "
-        f"{record.effective_sample_size.item():,.0f} of {record.units.item():,} {units}, which "
-        "varies with the seed if a few are large."
-    )
-    panels = [
-        Panel("How many treatments could each row get?", partial(_draw_support, record)),
-        Panel("How uneven are the weights?", partial(_draw_weights, record)),
-    ]
-    titles = {"fails": "Overlap is poor", "not_rejected": "No lack of overlap was found"}
-    title = titles.get(record.overlap_status.item(), "Overlap is in doubt")
-    return Section(
-        "Overlap",
-        findings=f"{title}: {finding}",
-        charts=[Chart("overlap", title, panels, caption)],
-        method=(
-            "A treatment is supported for a row if it lies among the observed doses, and in the "
-            "region that holds 99% of the doses of rows like it. A heap or a type needs a chance "
-            "of 2%. Each row is judged by a model that was fitted without it."
-        ),
-    )
-
-
-def _draw_support(record: xr.Dataset, ax: "Axes") -> None:
-    ax.stairs(record.support_counts, SUPPORT_EDGES, fill=True, color=BLUE)
-    ax.set(xlabel="Treatments supported for the row (%)", ylabel="Rows")
-
-
-def _draw_weights(record: xr.Dataset, ax: "Axes") -> None:
-    ax.stairs(record.weight_counts, WEIGHT_EDGES, fill=True, color=BLUE)
-    ax.axvline(WEIGHT_CLIP, label="Where weights are clipped", **line_style(REFERENCE))
-    filled = np.flatnonzero(record.weight_counts.values)
-    limits = min(WEIGHT_EDGES[filled[0]], 0.5), max(WEIGHT_EDGES[filled[-1] + 1], 2 * WEIGHT_CLIP)
-    ax.set(xscale="log", xlim=limits, xlabel="Weight p(t)/p(t | x)", ylabel="Rows")
-
-
-def balance_section(overlap: Any) -> Section:
-    record = _record(overlap)
-    title = (
-        f"Weighting takes the largest imbalance from {record.imbalance_before.item():.2f} to "
-        f"{record.imbalance_after.item():.2f}"
-    )
-    caption = (
-        "Each point is the largest correlation between a shape of the covariate (its rank, a "
-        "power of it, or its product with another) and one of the treatment."
-    )
-    panel = Panel("The most imbalanced covariates", partial(_draw_balance, record))
-    return Section(
-        "Balance",
-        findings=record.balance.item(),
-        charts=[Chart("balance", title, [panel], caption)],
-        method=(
-            f"Weights are clipped at {WEIGHT_CLIP:g}, which leaves some imbalance even when they "
-            "are right. Their test asks whether more is left than that."
-        ),
-    )
-
-
-def _draw_balance(record: xr.Dataset, ax: "Axes") -> None:
-    shown = record.isel(place=np.flatnonzero(record.covariate.values != "")[::-1])
-    places = range(shown.sizes["place"])
-    ax.plot(shown.covariate_before, places, "o", color=ORANGE, label="Before weighting")
-    ax.plot(shown.covariate_after, places, "s", color=BLUE, label="After weighting")
-    ax.set_yticks(places, shown.covariate.values.tolist())
-    ax.set(xlabel="Correlation with the treatment", xlim=(0, None))

@@ -8,7 +8,8 @@ import numpy as np
 import xarray as xr
 
 from theorycheck.auditing.certificate.result import GAMMAS, Certificate
-from theorycheck.causal.support import Overlap
+from theorycheck.causal.positivity import Overlap
+from theorycheck.causal.treatments import MAX_TYPES
 from theorycheck.core.cubes import FORMAT_VERSION, versions
 
 IGNORABILITY = (
@@ -40,7 +41,7 @@ FIGURES = {
     "weight_tail_index": "tail index of the weights; their variance is infinite from 0.5",
     "imbalance_before": "largest correlation of covariates and treatment before weighting",
     "imbalance_after": "the same after weighting",
-    "balance_p_value": "p-value of the test of the weights",
+    "balance_p_value": "p-value of the residual test of the propensity model",
     "independence_p_value": "p-value of the permutation tests, corrected for their number",
     "tv_lower_bound": "lower 95% confidence bound on TV",
 }
@@ -115,15 +116,26 @@ def certificate_record(certificate: Certificate | None) -> xr.Dataset:
     return xr.Dataset(named, {"gamma": list(GAMMAS)})
 
 
+def _padded(values: Any, blank: Any) -> list[Any]:
+    """Every audit has the same variables, whatever its treatment."""
+    return [*values, *[blank] * (MAX_TYPES - len(values))]
+
+
 def overlap_record(overlap: Overlap) -> xr.Dataset:
     """Counts and correlations. It holds no row."""
-    before, after = overlap.balance.before, overlap.balance.after
-    sizes = {name: (size, after.by_covariate[name]) for name, size in before.by_covariate.items()}
+    before, after, arms = overlap.balance.before, overlap.balance.after, overlap.arms
+    first, second = (each.differences or each.by_covariate for each in (before, after))
+    sizes = {name: (size, second[name]) for name, size in first.items()}
+    measure = (
+        "Standardised mean difference" if before.differences else "Correlation with the treatment"
+    )
     names = sorted(sizes, key=lambda name: -max(sizes[name]))[:_COVARIATES_KEPT]
     names += [""] * (_COVARIATES_KEPT - len(names))
     unweighted, weighted = np.transpose([sizes.get(name, (nan, nan)) for name in names])
-    support = np.histogram(100 * overlap.weighting.supported_others, SUPPORT_EDGES)[0]
-    weights = np.histogram(overlap.weights.clip(*WEIGHT_EDGES[[0, -1]]), WEIGHT_EDGES)[0]
+    support = np.histogram(100 * overlap.supported_others, SUPPORT_EDGES)[0]
+    weights = np.histogram(
+        overlap.weights[overlap.weights > 0].clip(*WEIGHT_EDGES[[0, -1]]), WEIGHT_EDGES
+    )[0]
     figures = {
         "unsupported_share": overlap.unsupported_share,
         "effective_sample_size": overlap.effective_sample_size,
@@ -133,7 +145,14 @@ def overlap_record(overlap: Overlap) -> xr.Dataset:
     return xr.Dataset(
         {
             **{name: _variable(value, FIGURES[name]) for name, value in figures.items()},
-            "overlap_status": _variable(overlap.check.status, "the verdict on overlap"),
+            "overlap_status": _variable(overlap.status, "the verdict on overlap"),
+            "overlap_finding": _variable(overlap.finding, "that verdict in words"),
+            "overlap_sizes": _variable(overlap.sizes, "the effective sample size in words"),
+            "arm_name": _variable(_padded(arms.index, ""), "the arms, if there are any", "arm"),
+            "arm_supported": _variable(
+                _padded(arms.supported_share, nan), "share of rows for which it is supported", "arm"
+            ),
+            "imbalance_measure": _variable(measure, "what each covariate's imbalance is"),
             "units": _variable(overlap.units.count, "independent units among the rows"),
             "support_counts": _variable(support, "rows by treatments supported", "support_bin"),
             "weight_counts": _variable(weights, "rows by their weight", "weight_bin"),

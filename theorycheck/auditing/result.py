@@ -13,7 +13,7 @@ from theorycheck.auditing.folder import as_json, audit_outputs, write_audit
 from theorycheck.auditing.page import audit_page
 from theorycheck.auditing.record import IGNORABILITY, audit_record
 from theorycheck.auditing.standing import BoundStanding
-from theorycheck.causal.support import Overlap
+from theorycheck.causal.positivity import Overlap
 from theorycheck.core.cubes import FORMAT_VERSION
 from theorycheck.core.results import Check
 
@@ -54,7 +54,7 @@ class Audit:
         if certificate is None:
             return ErrorInterval("undetermined", nan, nan, "It needs predictions and outcomes.")
         if certificate.status == "undetermined":
-            return ErrorInterval("undetermined", nan, nan, "The weights fail their test.")
+            return ErrorInterval("undetermined", nan, nan, "The certificate is undetermined.")
         reason = (
             "This 95% interval is for all pairs, covered or not. Its cap and its assumptions are "
             "those of the certificate."

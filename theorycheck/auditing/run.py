@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from theorycheck.auditing.certificate.region import as_covariates
-from theorycheck.auditing.certificate.run import Weighing
+from theorycheck.auditing.certificate.certifier import Certifier
 from theorycheck.auditing.checks.cap import check_bounded_loss
 from theorycheck.auditing.checks.finding import Finding
 from theorycheck.auditing.conditions import check_encoder
-from theorycheck.auditing.losses import MIN_ROWS, Losses, as_cap, squared_errors
+from theorycheck.auditing.losses import Losses, as_cap, checked_outcomes
 from theorycheck.auditing.models import encoding_function, evaluate
 from theorycheck.auditing.result import Audit
 from theorycheck.auditing.standing import standings
 from theorycheck.bounds import BOUNDS, as_bounds
-from theorycheck.causal.support import Overlap, overlap_of
+from theorycheck.causal.crossfit.fit import CrossFit
+from theorycheck.causal.observations import MIN_ROWS, Observations, as_covariates
+from theorycheck.causal.positivity import Overlap
 from theorycheck.causal.treatments import Treatments
 from theorycheck.core.arrays import as_count, as_matrix, common_rows, same_index
 from theorycheck.core.progress import waiting
 from theorycheck.core.threads import one_thread
-from theorycheck.covariates import CovariateCoding, as_table, check_inputs
-from theorycheck.covariates.units import Units
+from theorycheck.covariates import FEWEST_ROWS, CovariateCoding, as_table, check_inputs
 
 
 def audit(
@@ -65,7 +65,7 @@ def audit(
             "predict must be a function of (z, t); for arrays use audit_representation"
         )
     seed = as_count(seed, "seed", 0)
-    common_rows(MIN_ROWS, x=x if np.ndim(x) else [x], t=as_matrix(t, "t"))
+    common_rows(MIN_ROWS, x=x if np.ndim(x) else [x], t=Treatments.read(t))
     z, again = (evaluate(encoding_function(encoder), seed + at, x=x) for at in range(2))
     matrix, repeated = (as_matrix(each, "the encoder's output z") for each in (z, again))
     prediction = None
@@ -108,24 +108,32 @@ def audit_representation(
         z=z, t=t, x=x, prediction=prediction, y=y, treatment_type=treatment_type, groups=groups
     )
     own, cap, given = as_bounds(bounds, beside=BOUNDS), as_cap(loss_cap), "z" if x is None else "x"
-    z_table, treatments = _named(z), Treatments.read(t, treatment_type)
+    z_table = _named(z)
     covariates = z_table if x is None else as_table(x)
-    rows = common_rows(
-        MIN_ROWS, z=z_table, t=treatments, **{"x": covariates} if given == "x" else {}
+    # The indexes agree, but the tables just made have new ones.
+    labelled = covariates, t, groups, treatment_type
+    covariates, t, groups, treatment_type = (
+        each.reset_index(drop=True) if hasattr(each, "iloc") else each for each in labelled
     )
-    errors = None if y is None else squared_errors(prediction, y, rows)
-    check_inputs(x, t=t, y=y)
-    units = Units.find(covariates, treatments.columns, groups=groups)
+    rows = common_rows(
+        MIN_ROWS, z=z_table, t=Treatments.read(t), **{"x": covariates} if given == "x" else {}
+    )
+    outcomes = None if y is None else checked_outcomes(prediction, y, rows)
+    check_inputs(x, y=y)
+    # No outcome has a part in the fit, so adding outcomes changes no other verdict.
+    data = Observations.read(
+        covariates, t, None, groups, None, treatment_type, screen=x is not None
+    )
+    treatments, units = data.treatments, data.units
     if units.count < MIN_ROWS:
         raise ValueError(f"an audit needs {MIN_ROWS} units, and groups names {units.count}")
-    # Each part has its own stream, so that adding outcomes changes no other verdict.
-    for_cap, for_weights, for_checks = np.random.default_rng(as_count(seed, "seed", 0)).spawn(3)
-    losses = certificate = None
-    if errors is not None:
-        losses = Losses.capping(errors, cap, units, for_cap)
-        weighing = Weighing.fit(covariates, treatments, units, for_weights)
-        certificate = weighing.certificate(losses, given=given)
-    overlap, bounded = overlap_of(covariates, treatments, seed, units), check_bounded_loss(losses)
+    fit, losses, certificate = CrossFit.fit(data, seed), None, None
+    if outcomes is not None:
+        certifier = Certifier.of(fit)
+        losses = Losses.capping(*outcomes, cap, certifier.weights)
+        (certificate,) = certifier.certificates([losses], given=given)
+    overlap, bounded = Overlap.of(fit, fit.population_weights()), check_bounded_loss(losses)
+    for_checks = np.random.default_rng(seed).spawn(3)[2]
 
     # The tests take rows as independent, so they get one of each unit.
     first = units.first_rows
@@ -150,7 +158,11 @@ def audit_representation(
             "units": units.count,
             "representation_columns": z_table.shape[1],
             "doses": treatments.names,
-            "treatment_types": list(filter(None, overlap.support.types)),
+            "treatment_types": [
+                name
+                for at, name in enumerate(treatments.types)
+                if name and units.take(treatments.codes == at).count >= FEWEST_ROWS
+            ],
             "seed": int(seed),
         },
     )

@@ -77,7 +77,10 @@ def standings(
     """
     known: dict[str, np.ndarray] = {}
     if losses is not None:
-        known = {"losses": losses.capped, "masses": np.full(len(losses.rows), 1 / len(losses.rows))}
+        known = {
+            "losses": losses.capped,
+            "masses": np.full(len(losses.errors), 1 / len(losses.errors)),
+        }
     cap = 1.0 if losses is None else losses.cap
 
     def value(bound: Bound, law: JointGaussian | None) -> float:

@@ -1,43 +1,27 @@
-"""Overlap: which treatments the data can speak for, row by row."""
+"""The support that a model stores: which treatments the data can speak for, row by row."""
 
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from theorycheck.causal.learners.inputs import Inputs
-from theorycheck.causal.propensity.balance import Balance, BalanceTest
 from theorycheck.causal.propensity.edges import Edges
-from theorycheck.causal.propensity.limits import NO_LIMITS, Limits, Names
+from theorycheck.causal.propensity.limits import Limits, Names
 from theorycheck.causal.propensity.model import Propensity
 from theorycheck.causal.propensity.state import FORMAT_VERSION, current_parts, pack, unpack
-from theorycheck.causal.propensity.weights import (
-    WEIGHT_CLIP,
-    Block,
-    Weighting,
-    effective_rows,
-    held_out_blocks,
-    tail_index,
-)
 from theorycheck.causal.treatments import Treatments, asked_codes, asked_doses
 from theorycheck.core.arrays import (
     BoolArray,
     FloatArray,
     IntArray,
-    as_count,
     common_rows,
     same_index,
 )
-from theorycheck.core.confidence import CONFIDENCE
-from theorycheck.core.progress import waiting
-from theorycheck.core.results import Check, Status
 from theorycheck.core.threads import one_thread
-from theorycheck.covariates import as_table, check_inputs
+from theorycheck.covariates import as_table
 from theorycheck.covariates.units import Units
 
-MIN_ROWS = 20
-MAX_UNSUPPORTED = 0.1
 _GRID_CELLS = 1_000_000
 
 
@@ -69,13 +53,11 @@ class Support:
         common_rows(2, x=x, t=treatments)
         limits = Limits.read(x, treatments, lowest_dose, highest_dose)
         units = Units.find(x, treatments.columns, groups=groups)
-        inputs, table = Inputs.fit(x, treatments.targets, units)
-        return cls.from_table(inputs, table, treatments, units, limits)
+        return cls.from_parts(x, treatments, units, limits)
 
     @classmethod
-    def from_table(
-        cls, inputs: Inputs, table: FloatArray, treatments: Treatments, units: Units, limits: Limits
-    ) -> Self:
+    def from_parts(cls, x: Any, treatments: Treatments, units: Units, limits: Limits) -> Self:
+        inputs, table = Inputs.fit(x, treatments.targets, units)
         rows = units.without_echoes(treatments.columns)
         table, treatments = table[rows], treatments.take(rows)
         propensity = Propensity.fit(table, treatments)
@@ -155,130 +137,3 @@ class Support:
 
     def _ranges(self, x: Any) -> FloatArray:
         return self.limits.of(self.inputs.named(x), len(self.dose_names))
-
-
-@dataclass(frozen=True, eq=False)
-class Overlap:
-    """Conditional support, the weights p(t)/p(t | x), and the balance that they achieve."""
-
-    support: Support
-    weighting: Weighting
-    balance: Balance
-    units: Units
-
-    def supported(self, x: Any, t: Any, treatment_type: Any = None) -> BoolArray:
-        """For each row, whether rows like it receive this treatment."""
-        return self.support.supported(x, t, treatment_type)
-
-    @property
-    def weights(self) -> FloatArray:
-        """Each row's weight, from a model that was fitted without it, and at most √rows.
-
-        That model's far tails are a guess, so one row there could outweigh all the others.
-        Truncating at √rows leaves weighted means consistent (Ionides, 2008).
-        """
-        return np.minimum(self.weighting.weights, max(WEIGHT_CLIP, self.units.count**0.5))
-
-    @property
-    def effective_sample_size(self) -> float:
-        return effective_rows(self.units.sum(self.weights))
-
-    @property
-    def tail_index(self) -> float:
-        """From ½ on, the weights behave as if their variance were infinite."""
-        return tail_index(self.weighting.weights)
-
-    @property
-    def unsupported_share(self) -> float:
-        """How much more often a row is unsupported at another row's treatment than at its own."""
-        return max(0.0, float(self._support_lost().mean()))
-
-    @property
-    def check(self) -> Check:
-        status, advice = self._verdict()
-        tail = ", too heavy a tail for a finite variance" if self.tail_index >= 0.5 else ""
-        counted = f"{self.units} " * self.units.repeats
-        reason = (
-            f"{counted}Giving each row another row's treatment takes {self.unsupported_share:.0%} "
-            f"of them out of the support. The weights are worth {self.effective_sample_size:,.0f} "
-            f"of {self.units.count:,} {'units' if self.units.repeats else 'rows'}; the largest is "
-            f"{self.weights.max():.3g} and their tail index "
-            f"{self.tail_index:.2f}{tail}. {self.balance} {advice}"
-        )
-        return Check("overlap", status, self.unsupported_share, MAX_UNSUPPORTED, reason)
-
-    def __str__(self) -> str:
-        return str(self.check)
-
-    __repr__ = __str__
-
-    def _support_lost(self) -> FloatArray:
-        return self.weighting.supported_own - self.weighting.supported_others
-
-    def _verdict(self) -> tuple[Status, str]:
-        lost = self._support_lost()
-        error = np.linalg.norm(self.units.sum(lost - lost.mean())) / len(lost)
-        if lost.mean() - ndtri(CONFIDENCE) * error > MAX_UNSUPPORTED:
-            return "fails", "Ask only about supported doses: at the others a model extrapolates."
-        if self.balance.after.found:
-            return "undetermined", (
-                "The treatment model has missed something, so distrust its support too. Add "
-                "what drives the treatment as a column of its own."
-            )
-        if self.unsupported_share >= MAX_UNSUPPORTED:
-            return "undetermined", "Overlap is borderline: keep to supported doses."
-        return "not_rejected", "Still check that a dose is supported before relying on it."
-
-
-def overlap(
-    x: Any,
-    t: Any,
-    treatment_type: Any = None,
-    seed: int = 0,
-    groups: Any = None,
-    lowest_dose: Names = None,
-    highest_dose: Names = None,
-) -> Overlap:
-    """Model the treatment given the covariates, and say where the two overlap.
-
-    x may hold text and gaps. t holds one or more doses, and `treatment_type` a label for each row.
-    `groups` labels the rows of one unit, where they do not plainly repeat it. `lowest_dose` and
-    `highest_dose` name columns of x, one for each dose, that hold each row's possible range.
-
-    >>> rng = np.random.default_rng(0)
-    >>> x = rng.uniform(size=500)
-    >>> result = overlap(x, x + 0.02 * rng.normal(size=500))
-    >>> result.supported([0.1, 0.1], [0.1, 0.9]).tolist(), result.check.status
-    ([True, False], 'fails')
-    """
-    same_index(x=x, t=t, treatment_type=treatment_type, groups=groups)
-    x, treatments = as_table(x), Treatments.read(t, treatment_type)
-    common_rows(MIN_ROWS, x=x, t=treatments)
-    check_inputs(x, t)
-    return overlap_of(
-        x, treatments, seed, groups, Limits.read(x, treatments, lowest_dose, highest_dose)
-    )
-
-
-@waiting("Checking overlap")
-@one_thread
-def overlap_of(
-    x: Any, treatments: Treatments, seed: int, groups: Any = None, limits: Limits = NO_LIMITS
-) -> Overlap:
-    rng, x = np.random.default_rng(as_count(seed, "seed", 0)), as_table(x)
-    common_rows(MIN_ROWS, x=x, t=treatments)
-    units = Units.find(x, treatments.columns, groups=groups)
-    inputs, table = Inputs.fit(x, treatments.targets, units)
-    support = Support.from_table(inputs, table, treatments, units, limits)
-    ranges = limits.of(x, len(treatments.names))
-
-    def within_edges(block: Block) -> Block:
-        asked = treatments.take(block.rows)
-        rows = table[block.rows], ranges[block.rows]
-        possible = support.possible(*rows, asked.doses[None], asked.codes)
-        return block._replace(supported=block.supported & possible)
-
-    test = BalanceTest(table, support.inputs.names, treatments, units)
-    blocks = map(within_edges, held_out_blocks(table, treatments, units, units.folds(rng)))
-    weighting = Weighting.from_blocks(map(test.add, blocks), len(table))
-    return Overlap(support, weighting, test.result(), units)

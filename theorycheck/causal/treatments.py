@@ -1,6 +1,8 @@
 """Treatments as callers give them: one or more doses, with or without a type."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +11,7 @@ import pandas as pd
 from theorycheck.core.arrays import FloatArray, IntArray, as_matrix, common_rows
 from theorycheck.core.scaling import normal_scores
 from theorycheck.covariates import as_table, distinct_labels, level_codes
+from theorycheck.covariates.columns import understood
 
 MAX_TYPES = 50
 MAX_LEVELS = 10
@@ -18,32 +21,57 @@ _HEAP_ROWS = 10
 
 @dataclass(frozen=True, eq=False)
 class Treatments:
-    """Each row's doses, and its position in `types`. Without types, there is one, named ""."""
+    """Each row's doses, and its position in `types`. Without types, there is one, named "".
+
+    A treatment that is given as labels has their positions among the `arms` as its one dose. With
+    `only_jumps`, a lesser point mass amid other doses is taken as rounding.
+    """
 
     doses: FloatArray
     codes: IntArray
     names: list[str]
     types: list[str]
+    arms: tuple[str, ...] = ()
+    only_jumps: bool = False
 
     @classmethod
     def read(cls, t: Any, treatment_type: Any = None) -> Self:
-        doses = as_matrix(t, "t")
+        arms: tuple[str, ...] = ()
+        if has_labels(t):
+            arms, positions = _distinct(t, "t")
+            doses = positions[:, None].astype(float)
+        else:
+            doses = as_matrix(t, "t")
         names = dose_names(t) or [f"t{at}" for at in range(doses.shape[1])]
         names = ["t"] if names == ["t0"] else names
         if treatment_type is None:
-            return cls(doses, np.zeros(len(doses), np.intp), names, [""])
-        labels = type_labels(treatment_type)
-        common_rows(1, t=doses, treatment_type=labels)
-        types, codes = np.unique(labels.to_numpy(str), return_inverse=True)
-        if len(types) > MAX_TYPES:
-            raise ValueError(f"treatment_type has {len(types):,} types; the limit is {MAX_TYPES}")
-        return cls(doses, codes, names, types.tolist())
+            return cls(doses, np.zeros(len(doses), np.intp), names, [""], arms)
+        types, codes = _distinct(treatment_type, "treatment_type")
+        common_rows(1, t=doses, treatment_type=codes)
+        return cls(doses, codes, names, list(types), arms)
+
+    def asked(self, t: Any, treatment_type: Any, rows: int) -> Self:
+        """Other rows' treatments, or one for all, coded as these are."""
+        t = np.full(rows, t) if np.ndim(t) == 0 else t
+        doses = asked_doses(arm_positions(t, self.arms, "t") if self.arms else t, self.names, "t")
+        codes = asked_codes(treatment_type, self.types, common_rows(1, x=range(rows), t=doses))
+        return replace(self, doses=doses, codes=codes)
+
+    def name_of(self, dose: float) -> str:
+        return self.arms[int(dose)] if self.arms else f"{dose:g}"
+
+    @cached_property
+    def levels(self) -> FloatArray:
+        """The arms' doses, if the treatment is one of a few arms. Otherwise it is empty."""
+        is_single = self.doses.shape[1] == 1 and not self.is_typed
+        are_arms = is_single and (self.arms or is_discrete(self.doses[:, 0]))
+        return np.unique(self.doses) if are_arms else np.empty(0)
 
     def __len__(self) -> int:
         return len(self.doses)
 
     def take(self, rows: Any) -> Self:
-        return type(self)(self.doses[rows], self.codes[rows], self.names, self.types)
+        return replace(self, doses=self.doses[rows], codes=self.codes[rows])
 
     @property
     def is_typed(self) -> bool:
@@ -61,8 +89,45 @@ class Treatments:
     @property
     def targets(self) -> FloatArray:
         """What there is to predict: each dose's normal score, its heaps, and the type."""
-        heaps = [dose[:, None] == find_heaps(dose) for dose in self.doses.T]
+        heaps = [
+            dose[:, None] == masses for dose, masses in zip(self.doses.T, self.heaps, strict=True)
+        ]
         return np.hstack([normal_scores(self.doses), *heaps, self.indicators])
+
+    @cached_property
+    def heaps(self) -> list[FloatArray]:
+        """Each dose's point masses."""
+        find = find_jumps if self.only_jumps else find_heaps
+        return [find(dose, bool(self.arms)) for dose in self.doses.T]
+
+
+def has_labels(t: Any) -> bool:
+    """Whether t is one column of text or of pandas categories, and not of amounts."""
+    if hasattr(t, "detach") or np.ndim(t) not in (1, 2) or np.size(t) != len(t):
+        return False
+    return understood(as_table(t, "t").iloc[:, 0]).dtype.kind not in "biufcmM"
+
+
+def arm_positions(labels: Any, arms: Sequence[str], name: str) -> FloatArray:
+    given = type_labels(labels, name)
+    positions = level_codes(given, list(arms))
+    if (positions < 0).any():
+        unknown = given[positions < 0].iloc[0]
+        raise ValueError(f"{name} must be among the arms {list(arms)}, not {unknown!r}")
+    return positions.astype(float)
+
+
+def _distinct(values: Any, name: str) -> tuple[tuple[str, ...], IntArray]:
+    """The labels in order, as numbers if they all are, and each row's position among them."""
+    labels = type_labels(values, name)
+    codes, found = pd.factorize(labels, sort=True)
+    if len(found) > MAX_TYPES:
+        kind = "types" if name == "treatment_type" else f"labels, such as {found[-1][:40]!r}"
+        raise ValueError(f"{name} has {len(found):,} {kind}; the limit is {MAX_TYPES}")
+    if name == "t":
+        found = found[np.argsort(pd.to_numeric(found, errors="coerce"), kind="stable")]
+        codes = found.get_indexer(labels)
+    return tuple(found), codes
 
 
 def dose_names(t: Any) -> list[str] | None:
@@ -71,13 +136,13 @@ def dose_names(t: Any) -> list[str] | None:
     return [str(name) for name in t.columns] if isinstance(t, pd.DataFrame) else None
 
 
-def type_labels(treatment_type: Any) -> pd.Series:
+def type_labels(treatment_type: Any, name: str = "treatment_type") -> pd.Series:
     values = np.asarray(treatment_type, dtype=object)
     if values.size != len(np.atleast_1d(values)):
-        raise ValueError(f"treatment_type must be one column of labels, not shape {values.shape}")
+        raise ValueError(f"{name} must be one column of labels, not shape {values.shape}")
     labels = distinct_labels(pd.Series(values.ravel()))
     if (labels == "").any():
-        raise ValueError(f"treatment_type is missing at position {np.argmax(labels == '')}")
+        raise ValueError(f"{name} is missing at position {np.argmax(labels == '')}")
     return labels
 
 
@@ -107,12 +172,13 @@ def asked_codes(treatment_type: Any, types: list[str], count: int) -> IntArray:
 
 
 def is_discrete(dose: FloatArray) -> bool:
-    """Whether the dose takes only a few values, again and again."""
-    levels = len(np.unique(dose))
-    return levels == 1 or levels <= min(MAX_LEVELS, len(dose) / 3)
+    """Whether the dose takes a few values again and again, or up to twice as many, all common."""
+    counts = np.unique(dose, return_counts=True)[1]
+    most = MAX_LEVELS * (1 + (counts.min() >= 2 * _HEAP_ROWS))
+    return len(counts) == 1 or len(counts) <= min(most, len(dose) / 3)
 
 
-def find_heaps(dose: FloatArray) -> FloatArray:
+def find_heaps(dose: FloatArray, are_arms: bool = False) -> FloatArray:
     """The values that are point masses, largest first: common, and far more so than the next.
 
     >>> find_heaps(np.append(np.zeros(30), np.linspace(1, 2, 70))).tolist()
@@ -122,4 +188,12 @@ def find_heaps(dose: FloatArray) -> FloatArray:
     neighbours = np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))
     stands_out = counts >= np.maximum(3 * neighbours, max(_HEAP_ROWS, _HEAP_SHARE * len(dose)))
     order = np.argsort(-counts, kind="stable")
-    return values[order[(stands_out | is_discrete(dose))[order]]]
+    return values[order[(stands_out | are_arms | is_discrete(dose))[order]]]
+
+
+def find_jumps(dose: FloatArray, are_arms: bool = False) -> FloatArray:
+    """The point masses at which a curve may jump: every arm, or the main one and any at an end."""
+    heaps = find_heaps(dose, are_arms)
+    if are_arms or is_discrete(dose):
+        return heaps
+    return heaps[(np.arange(len(heaps)) == 0) | np.isin(heaps, [dose.min(), dose.max()])]

@@ -17,13 +17,14 @@ def curve(
     treatment: str,
     outcome: str,
     covariates: Columns,
-    contrast: list[tuple[float, float]] | None = None,
+    contrast: list[tuple[str, str]] | None = None,
+    among: str | None = None,
     by: str | None = None,
     groups: str | None = None,
     weights: str | None = None,
     lowest_dose: str | None = None,
     highest_dose: str | None = None,
-    doses: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
+    doses: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     confidence: float | None = None,
     reading: Reading = AS_IT_IS,
     seed: int = 0,
@@ -37,14 +38,18 @@ def curve(
     table
         A file with a row for each unit or visit.
     treatment
-        The dose column. Rows without a dose are dropped.
+        The column of doses, or of the arms' labels.
     outcome
-        The outcome column. Where it is empty, the other rows are weighted to stand in.
+        The outcome column. Where it or the dose is empty, other rows are weighted to stand in.
     covariates
         What was known before the treatment. A quoted pattern such as 'lab_*' is allowed.
     contrast
         Two doses: the mean outcome at the second, minus that at the first. It may be repeated.
-        Without it, the lower quartile of the doses is set against the upper.
+        Without it, the lower quartile of the doses is set against the upper, or each arm against
+        each other.
+    among
+        Average over the rows of this arm alone, as for the effect on the treated; or with
+        "supported", over the rows for which the first contrast's doses are supported.
     by
         A column whose labels each get a curve of their own.
     groups
@@ -60,7 +65,7 @@ def curve(
     confidence
         Of every interval and band, if not 0.95.
     seed
-        Seeds the splits of the balance test, and of the outcome model if units repeat.
+        Seeds the folds, the learners and the imputations.
     out
         A folder for the page, and for the curve, the contrasts and the balance table as CSV.
     overwrite
@@ -75,7 +80,8 @@ def curve(
         outputs.check()
     data = read_roles(
         reading.open(table),
-        required=["treatment"],
+        required=[],
+        arms=True,
         treatment=treatment,
         outcome=outcome,
         covariates=covariates,
@@ -85,7 +91,7 @@ def curve(
         lowest_dose=lowest_dose,
         highest_dose=highest_dose,
     )
-    report = CurveReport.fit(data, doses, contrast or [], confidence, seed)
+    report = CurveReport.fit(data, doses, contrast or [], among, confidence, seed)
     page = report.page(table.name)
     findings = [finding for section in page.sections for finding in section.findings]
     for paragraph in [*page.alerts, page.lead_sentence, *findings, page.introduction[-1]]:

@@ -1,18 +1,22 @@
 """What `theorycheck curve` works out, and the page and tables that it writes."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from theorycheck.auditing.page import balance_section, overlap_section
+from theorycheck.auditing.overlap_page import balance_section, overlap_section
 from theorycheck.causal.curve import sections, tables
-from theorycheck.causal.curve.average import Analysis, analyse
-from theorycheck.causal.curve.sample import Sample
+from theorycheck.causal.curve.average import Analysis, analyse, read_study
+from theorycheck.causal.curve.population import SUPPORTED
+from theorycheck.causal.curve.questions import contrast
+from theorycheck.causal.observations import Observations
+from theorycheck.causal.positivity import MAX_UNSUPPORTED
 from theorycheck.core.confidence import CONFIDENCE
 from theorycheck.core.files import write_text
 from theorycheck.report import Page, Section, csv_text, listing
@@ -27,10 +31,14 @@ _NAMES_SHOWN = 20
 
 @dataclass(frozen=True, eq=False)
 class CurveReport:
-    """The analysis of all rows, and the curves of all rows and of each subgroup."""
+    """The analysis that was asked for, and the curves of all rows and of each subgroup.
+
+    `narrower` is for the rows that the data can speak for, where overlap fails for all.
+    """
 
     data: Roles
     analysis: Analysis
+    narrower: Analysis | None
     curves: dict[str, xr.Dataset]
     pairs: tables.Pairs
     subgroups_are_apart: bool
@@ -40,8 +48,9 @@ class CurveReport:
     def fit(
         cls,
         data: Roles,
-        doses: list[float] | None,
+        doses: list[str] | None,
         pairs: tables.Pairs,
+        among: str | None,
         confidence: float | None,
         seed: int,
     ) -> Self:
@@ -50,27 +59,46 @@ class CurveReport:
         limits = [data["lowest_dose"], data["highest_dose"]]
         x = pd.concat([data["covariates"], *limits], axis=1)
         lowest, highest = (None if side is None else list(side.columns) for side in limits)
-        study = x.loc[:, ~x.columns.duplicated()], data["treatment"], data["outcome"]
-        sample = Sample.read(*study, data["groups"], data["weights"], lowest, highest, data["by"])
-        parts = {} if data["by"] is None else sample.subgroups()
+        columns = x.loc[:, ~x.columns.duplicated()], data["treatment"], data["outcome"]
+        rows = read_study(*columns, data["groups"], data["weights"], lowest, highest, data["by"])
+        parts = {} if data["by"] is None else rows.subgroups()
 
-        grid = np.union1d(doses or tables.round_doses(sample.t), pairs)
-        options = grid, seed, CONFIDENCE if confidence is None else confidence
-        analysis = analyse(sample, *options)
-        curves = {label: analyse(part, *options).curve for label, part in parts.items()}
-        are_apart = (pd.Series(sample.by).groupby(sample.units.labels).nunique() == 1).all()
-        pairs = pairs or tables.quartile_pair(analysis.curve, sample.t)
-        return cls(
-            data, analysis, {tables.ALL_ROWS: analysis.curve, **curves}, pairs, are_apart, seed
-        )
+        pairs = [(_dose(first, rows), _dose(second, rows)) for first, second in pairs]
+        grid: Any = doses
+        if not rows.treatments.arms:
+            asked = [_dose(each, rows) for each in doses or ()]
+            grid = np.union1d(asked or tables.round_doses(rows.t[rows.dosed]), pairs)
+        options = grid, seed, CONFIDENCE if confidence is None else confidence, None
+        analysis = analyse(rows, *options, None if among == SUPPORTED else among)
+        pairs = pairs or tables.default_pairs(analysis.curve, rows.t[rows.dosed])
+        first, narrower = pairs[0] if pairs else None, None
+        if among == SUPPORTED:
+            analysis = analyse(rows, *options, among, first, analysis.models)
+        elif among is None and first and analysis.overlap.status == "fails":
+            narrower = _narrower(analysis, options, first)
+        curves = {
+            label: analyse(part, *options, among, first).curve for label, part in parts.items()
+        }
+        are_apart = (pd.Series(rows.by).groupby(rows.units.labels).nunique() == 1).all()
+        curves = {tables.ALL_ROWS: analysis.curve, **curves}
+        return cls(data, analysis, narrower, curves, pairs, are_apart, seed)
 
     def page(self, source: str) -> Page:
-        (curve, overlap, readings), data = self.analysis, self.data
+        (curve, overlap, models), data = self.analysis, self.data
+        readings = models.each[0].fit.design.readings
         dose, outcome = data["treatment"].columns[0], data["outcome"].name
         parts = [
             sections.curve_section(curve, dose, outcome),
             sections.contrast_section(curve, self.pairs),
         ]
+        answer = ""
+        if self.narrower is not None:
+            own = self.narrower.curve
+            effect = sections.about(own, str(contrast(own, *self.pairs[0])))
+            answer = f"The data cannot speak for every row, because overlap fails. {effect}"
+            doubted = [f"For all rows, by extrapolation: {text}" for text in parts[1].findings]
+            parts[1] = replace(parts[1], findings=(), text=doubted)
+            parts.insert(0, sections.curve_section(own, dose, outcome, "narrower"))
         if data["by"] is not None:
             names = data["by"].name, dose, outcome
             parts.append(
@@ -79,7 +107,9 @@ class CurveReport:
         weighted = (
             [] if data["weights"] is None else [f"They are weighted by {data['weights'].name}."]
         )
-        counts = " ".join([str(data.count), *weighted, *sections.design_findings(curve)])
+        counts = " ".join(
+            [str(data.count), *weighted, *sections.design_findings(curve), overlap.sizes]
+        )
         rows = Section("The rows", findings=counts, tables=[sections.reading_table(readings)])
         more = [f"{len(readings) - _NAMES_SHOWN:,} more"] * (len(readings) > _NAMES_SHOWN)
         return Page(
@@ -89,16 +119,40 @@ class CurveReport:
                 _ASSUMPTION,
             ],
             [*parts, overlap_section(overlap), rows, balance_section(overlap)],
+            answer=answer,
             glossary=sections.GLOSSARY,
             provenance={"Seed": str(self.seed), "Version": f"theorycheck {version('theorycheck')}"},
         )
 
     def save(self, page: Page, folder: Path) -> None:
         page.save(folder, companions=False)
+        narrower = (
+            {} if self.narrower is None else {f"({self.narrower.curve.among})": self.narrower.curve}
+        )
+        curves = self.curves | narrower
         frames = (
-            tables.curve_table(self.curves),
-            tables.contrast_table(self.curves, self.pairs),
+            tables.curve_table(curves),
+            tables.contrast_table(curves, self.pairs),
             tables.balance_table(self.analysis.overlap.balance),
         )
         for name, frame in zip(FILES[1:], frames, strict=True):
             write_text(folder / name, csv_text(frame))
+
+
+def _dose(text: str, rows: Observations) -> Any:
+    """As it was typed, for an arm's label."""
+    try:
+        return text if rows.treatments.arms else float(text)
+    except ValueError:
+        raise ValueError(f"the treatment holds numbers, and {text!r} is not one") from None
+
+
+def _narrower(analysis: Analysis, options: tuple[Any, ...], pair: Any) -> Analysis | None:
+    """For the rows of the least supported arm if they could have had any, or else with overlap."""
+    data, arms = analysis.models.data, analysis.overlap.arms
+    for among in [*arms.supported_share.nsmallest(1).index, SUPPORTED]:
+        with suppress(ValueError):  # too few such rows
+            found = analyse(data, *options, among, pair, analysis.models)  # type: ignore[call-arg]
+            if among == SUPPORTED or found.overlap.unsupported_share <= MAX_UNSUPPORTED:
+                return found
+    return None

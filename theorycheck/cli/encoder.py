@@ -66,6 +66,7 @@ def audit(
         audit_outputs(out, overwrite, [table]).check()
     data = read_roles(
         reading.open(table),
+        arms=True,
         treatment=treatment,
         treatment_type=treatment_type,
         outcome=outcome,

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
 
-from theorycheck.core.arrays import BoolArray, FloatArray
+from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
 from theorycheck.covariates.columns import as_table, understood
 from theorycheck.covariates.labels import FEWEST_ROWS, distinct_labels, level_codes
 from theorycheck.tables.values import SERIAL_OF_1970, as_numbers
 
 MAX_CATEGORIES = 500
-_MAX_CODES = MAX_CATEGORIES
 _ROWS_TO_JUDGE = 10
 _TEN_YEARS = 3653
 
@@ -85,9 +84,10 @@ class _Labels:
     pooled_share: float
 
     @classmethod
-    def fit(cls, column: pd.Series, fewest: int) -> Self:
-        counts = distinct_labels(column).value_counts().sort_index()
-        is_rare = (counts < fewest) & (counts.index != "")
+    def fit(cls, column: pd.Series, fewest: int, units: IntArray) -> Self:
+        by_label = pd.Series(units).groupby(distinct_labels(column).to_numpy())
+        counts = by_label.size()
+        is_rare = (by_label.nunique() < fewest) & (counts.index != "")
         shares, pooled = counts[~is_rare] / len(column), int(counts[is_rare].sum())
         if len(shares) > MAX_CATEGORIES:
             raise ValueError(
@@ -146,13 +146,15 @@ class _Codes:
 _Coded = _Number | _Labels | _Codes
 
 
-def _fitted(column: pd.Series, also_labels: bool, fewest: int) -> _Coded:
+def _fitted(column: pd.Series, also_labels: bool, fewest: int, units: IntArray) -> _Coded:
     column = understood(column)
     if column.dtype.kind not in "biufcmM":
-        _refuse_own_labels(column)
-        return _Labels.fit(column, fewest)
+        refuse_own_labels(column)
+        return _Labels.fit(column, fewest, units)
     number = _Number.fit(column)
-    return _Codes(number, _Labels.fit(column.dropna(), fewest)) if also_labels else number
+    if not also_labels:
+        return number
+    return _Codes(number, _Labels.fit(column.dropna(), fewest, units[column.notna()]))
 
 
 def _restored(stored: dict[str, Any]) -> _Coded:
@@ -162,7 +164,7 @@ def _restored(stored: dict[str, Any]) -> _Coded:
     return _Codes(_Number.from_json(stored), labels) if "centre" in stored else labels
 
 
-def _refuse_own_labels(column: pd.Series) -> None:
+def refuse_own_labels(column: pd.Series) -> None:
     """As categories they would adjust for nothing, and leave the column's confounding behind."""
     counts = distinct_labels(column).value_counts().drop("", errors="ignore")
     own = counts.index[counts == 1]
@@ -174,8 +176,11 @@ def _refuse_own_labels(column: pd.Series) -> None:
         )
 
 
-def possible_codes(x: Any) -> list[str]:
-    """The columns of whole numbers whose 3 to 500 values recur, as the numbers of sites would."""
+def possible_codes(x: Any, most: float | None = None) -> list[str]:
+    """The columns of whole numbers whose values recur, as the numbers of sites would.
+
+    They have 3 to `most` values: by default at most 500, with three rows to a value.
+    """
 
     def may_be_codes(column: pd.Series) -> bool:
         if column.dtype.kind not in "iuf":
@@ -183,7 +188,8 @@ def possible_codes(x: Any) -> list[str]:
         given = column.to_numpy(float, na_value=np.nan)
         given = given[~np.isnan(given)]
         is_whole = bool((given == given.round()).all())
-        return is_whole and 3 <= len(pd.unique(given)) <= min(_MAX_CODES, len(given) / FEWEST_ROWS)
+        limit = most or min(MAX_CATEGORIES, len(given) / FEWEST_ROWS)
+        return is_whole and 3 <= len(pd.unique(given)) <= limit
 
     return [name for name, column in as_table(x).items() if may_be_codes(understood(column))]
 
@@ -203,21 +209,36 @@ class CovariateCoding:
     columns: dict[str, _Coded]
 
     @classmethod
-    def fit(cls, x: Any, also_labels: Collection[str] = (), fewest: int = FEWEST_ROWS) -> Self:
-        """Learn the coding. Labels that under `fewest` rows have are pooled.
+    def fit(
+        cls,
+        x: Any,
+        also_labels: Collection[str] = (),
+        fewest: int = FEWEST_ROWS,
+        units: IntArray | None = None,
+    ) -> Self:
+        """Learn the coding. Labels that under `fewest` units have are pooled.
 
         The number columns in `also_labels` get an indicator for each value as well.
         """
         table = as_table(x)
         if table.empty:
             raise ValueError(f"x must have rows and columns of covariates, not {table.shape}")
+        units = np.arange(len(table)) if units is None else units
         return cls(
-            {name: _fitted(column, name in also_labels, fewest) for name, column in table.items()}
+            {
+                name: _fitted(column, name in also_labels, fewest, units)
+                for name, column in table.items()
+            }
         )
 
     @property
     def feature_names(self) -> list[str]:
         return [name + end for name, coded in self.columns.items() for end in coded.suffixes()]
+
+    @property
+    def sources(self) -> list[str]:
+        """The column behind each feature."""
+        return [name for name, coded in self.columns.items() for _ in coded.suffixes()]
 
     @property
     def text_columns(self) -> list[str]:

@@ -129,6 +129,12 @@ class Units:
         members = np.ones(len(self)), (self.labels, np.arange(len(self)))
         return sparse.csr_array(members) @ values
 
+    def in_parts(self, rows: int) -> list[IntArray]:
+        """All rows, in parts of whole units that have about this many rows."""
+        order, ends = np.argsort(self.labels, kind="stable"), np.cumsum(self.sizes)
+        cuts = np.unique(ends[ends.searchsorted(np.arange(rows, len(self), rows))])
+        return np.split(order, cuts[cuts < len(self)])
+
     def without_echoes(self, values: np.ndarray) -> IntArray:
         """One row of each unit if these values belong to the unit, and otherwise every row."""
         first = self.first_rows

@@ -44,3 +44,7 @@ def listing(items: Iterable[str]) -> str:
     """
     *others, last = list(items) or ["none"]
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def p_text(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"

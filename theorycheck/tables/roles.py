@@ -35,12 +35,14 @@ def read_roles(
     *,
     required: Collection[str] = ("treatment", "treatment_type", "outcome"),
     text: Names = (),
+    arms: bool = False,
     **roles: Names | None,
 ) -> Roles:
     """Read each role's columns, in the rows that have a value for every `required` role.
 
     Covariates may be of any kind, and those in `text` stay text. `treatment_type`, `groups` and
-    `by` are labels. Every other role must be numbers.
+    `by` are labels. So is the treatment, if it holds text and may be `arms`. Every other role
+    must be numbers.
     """
     exclusive = {role: names for role, names in roles.items() if role not in _BESIDE_COVARIATES}
     names = file.match(**exclusive)
@@ -56,6 +58,8 @@ def read_roles(
         if role in _LABELS or role == "covariates":
             return source.read(names[role], text=names[role] if role in _LABELS else text)
         table = source.read(names[role], numbers=names[role])
+        if arms and role == "treatment":
+            return table
         return pd.DataFrame({name: as_numbers(part) for name, part in table.items()}, table.index)
 
     parts = {role: read(file, role) for role in names if role in required}

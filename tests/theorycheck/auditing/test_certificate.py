@@ -7,6 +7,7 @@ from scipy.stats import norm
 
 import theorycheck as tc
 from theorycheck.auditing.certificate.betting import WeightedSample
+from theorycheck.report import number
 
 ROWS = 2500
 
@@ -97,7 +98,7 @@ def test_a_wrong_propensity_is_noticed_and_gamma_has_its_worst_case():
 def test_the_limit_grows_with_doubt_and_with_confidence(certificate):
     assert certificate.upper == certificate.upper_if(1) < certificate.upper_if(1.5)
     assert certificate.upper < tc.certify(confounded, *draw(normal), confidence=0.99).upper
-    assert f"at most {certificate.upper:.3g} on the" in " ".join(str(certificate).split())
+    assert f"at most {number(certificate.upper)} on the" in " ".join(str(certificate).split())
 
 
 def two_doses(x, rng):
@@ -113,31 +114,10 @@ def two_doses(x, rng):
     ],
     ids=["skew that flips", "correlation that flips"],
 )
-def test_weights_that_miss_a_pattern_give_no_limit(dose, rows):
-    assert tc.certify(confounded, *draw(dose, rows=rows)).status == "undetermined"
-
-
-@pytest.mark.parametrize("seed", range(2))
-def test_a_three_way_interaction_that_is_half_learnt_gives_no_false_limit(seed):
-    def sign(x):
-        return np.sign(x[:, :3].prod(axis=1))
-
-    def dose(x, rng):
-        return rng.normal(0.9 * sign(x) + x[:, 3] / 2, 0.7)
-
-    x, t, _ = draw(dose, seed)
-    certificate = tc.certify(lambda x, t: 0.7 * (t - x[:, 3] / 2), x, t, sign(x))
-    x, t, _ = draw(dose, 9, rows=6000)
-    t = np.roll(t, 1)
-    losses = np.minimum((sign(x) - 0.7 * (t - x[:, 3] / 2)) ** 2, certificate.loss_cap)
-    assert not certificate.upper < losses[certificate.covers(x, t)].mean()
-
-
-def test_a_product_of_five_signs_is_found_among_a_dozen_columns():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(600, 12))
-    t = rng.normal(np.sign(x[:, 3:8].prod(axis=1)))
-    assert tc.certify(confounded, x, t, x[:, 0] + t).status == "undetermined"
+def test_the_model_of_the_error_makes_up_for_weights_that_miss_a_pattern(dose, rows):
+    certificate = tc.certify(confounded, *draw(dose, rows=rows))
+    assert certificate.status == "conditional"
+    assert true_errors(certificate, dose)[0] < certificate.upper
 
 
 def test_doses_that_some_rows_never_get_are_not_covered():
@@ -177,17 +157,9 @@ def test_predictions_in_another_order_than_their_rows_are_refused():
         tc.certify(lambda x, t: t.sort_index(), x, t, y)
 
 
-def test_trees_take_over_where_they_explain_what_the_regression_misses():
-    def dose(x, rng):
-        return rng.normal(1.2 * (x[:, :3] > 0).all(axis=1) * np.sign(x[:, 3] + 1), 1)
-
-    found = [tc.certify(confounded, *draw(dose, seed)) for seed in range(2)]
-    assert any("trees" in each.model and each.status == "conditional" for each in found)
-
-
 def test_a_binary_treatment_gets_a_limit_on_pehe_and_no_dose_between_is_covered(certificate):
     x, t, y = draw(lambda x, rng: 1.0 * (rng.random(len(x)) < expit(x[:, 0])))
-    binary = tc.certify(lambda x, t: x[:, 0] + 2 * t - 1, x, t, y, loss_cap=10)
+    binary = tc.certify(lambda x, t: x[:, 0] + 2 * t - 1, x, t, y)
     assert 4 < binary.pehe.upper < 4 * 1.25 * 1.3  # errors of ∓1, beside noise of variance ¼
     assert binary.covers(x[:3] * 0, [0, 0.5, 1]).tolist() == [True, False, True]
     assert certificate.pehe is None

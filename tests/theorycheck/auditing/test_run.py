@@ -7,6 +7,7 @@ import pytest
 import xarray as xr
 
 import theorycheck as tc
+from theorycheck.auditing.certificate.evidence import Evidence
 from theorycheck.auditing.page import audit_page, audit_sections
 from theorycheck.core.cubes import open_cube
 from theorycheck.report import Page
@@ -188,11 +189,11 @@ def test_a_cap_that_is_exceeded_makes_the_bounds_inapplicable():
     assert standings(audit) == {"inapplicable"}
 
 
-def test_weights_that_fail_their_test_give_no_interval():
-    t = np.sign(X[:, 0] * X[:, 1] * X[:, 2]) + 0.4 * NOISE
-    audit = tc.audit(identity, X, t, predict, Y)
+def test_models_that_contradict_each_other_give_no_interval(monkeypatch):
+    monkeypatch.setattr(Evidence, "models_conflict", lambda *_: True)
+    audit = tc.audit(identity, X, NOISE, predict, Y)
     assert audit.interval.status == "undetermined"
-    assert "fail their test" in audit.interval.reason
+    assert "estimates far apart" in str(audit)
     assert audit.to_json()["counterfactual_error"]["upper"] is None
 
 

@@ -7,7 +7,6 @@ reaches 1/α with a chance of at most α. Every θ at which it does so is ruled 
 
 from dataclasses import dataclass, replace
 from math import log, nan
-from typing import Self
 
 import numpy as np
 from scipy.optimize import brentq
@@ -39,8 +38,8 @@ class WeightedSample:
     def mean(self) -> float:
         return float(np.average(self.values, weights=self.weights)) if self.weights.any() else nan
 
-    def upper(self, risk: float, gamma: float = 1.0) -> float:
-        """A limit that the true mean exceeds with a chance of at most `risk`.
+    def upper(self, alpha: float, gamma: float = 1.0) -> float:
+        """A limit that the true mean exceeds with a chance of at most `alpha`.
 
         It holds for any true weights within a factor `gamma` of these. The worst such weights are
         larger where the value is above θ, and smaller elsewhere.
@@ -48,29 +47,26 @@ class WeightedSample:
         if not self.weights.any():
             return float(self.top)
         reach = gamma * self.heaviest * np.bincount(self.turns).max()
-        stakes = self._stakes(risk)
+        stakes = self._stakes(alpha)
 
         def surplus(theta: float) -> float:
             gains = self.weights * (theta - self.values)
             turns = np.bincount(self.turns, np.where(gains < 0, gains * gamma, gains / gamma))
             affordable = _BOLDEST / (reach * max(self.top - theta, 1e-9 * self.top))
-            return float(np.log1p(np.minimum(stakes, affordable) * turns).sum() + log(risk))
+            return float(np.log1p(np.minimum(stakes, affordable) * turns).sum() + log(alpha))
 
         if surplus(self.top) <= 0:
             return float(self.top)
         return float(brentq(surplus, 0, self.top, xtol=1e-9 * self.top))
 
-    def lower(self, risk: float, gamma: float = 1.0) -> float:
-        return self.top - replace(self, values=self.top - self.values).upper(risk, gamma)
+    def lower(self, alpha: float, gamma: float = 1.0) -> float:
+        return self.top - replace(self, values=self.top - self.values).upper(alpha, gamma)
 
-    def reweighted(self, weights: np.ndarray) -> Self:
-        return replace(self, weights=weights)
-
-    def _stakes(self, risk: float) -> FloatArray:
+    def _stakes(self, alpha: float) -> FloatArray:
         """√(2·log(1/α) / nσ²), which is best for n turns. Each σ² is from the turns before."""
         weights = np.bincount(self.turns, self.weights)
         totals = np.bincount(self.turns, self.weights * self.values)
         so_far = totals.cumsum() / np.maximum(weights.cumsum(), 1e-300)
         squares = np.append((self.top / 2) ** 2, (totals - weights * so_far)[:-1] ** 2)
         variances = squares.cumsum() / np.arange(1, len(squares) + 1)
-        return np.sqrt(-2 * log(risk) / (len(variances) * variances))
+        return np.sqrt(-2 * log(alpha) / (len(variances) * variances))

@@ -8,49 +8,11 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from theorycheck.auditing.certificate.betting import WeightedSample
+from theorycheck.auditing.certificate.evidence import Evidence
 from theorycheck.core.arrays import BoolArray, as_floats, same_index
 from theorycheck.report.words import number
 
 GAMMAS = (1.0, 1.1, 1.25, 1.5, 2.0, 3.0)
-
-
-class Evidence(NamedTuple):
-    """Losses weighted towards a part of all pairs, and shuffled pairs that measure that part.
-
-    A model that is fitted to few rows for its columns shrinks the weights towards 1, so they move
-    the mean loss too little. `shortfall` is the further move, as a multiple of the one made.
-    Every limit allows for each weight being wrong by the factor `doubt`.
-    """
-
-    losses: WeightedSample
-    part: WeightedSample
-    shortfall: float
-    doubt: float
-
-    @property
-    def estimate(self) -> float:
-        return self._within_range(self.losses.mean + self._correction)
-
-    def upper(self, risk: float, gamma: float = 1.0) -> float:
-        upper = self.losses.upper(risk, gamma * self.doubt)
-        return self._within_range(upper + max(self._correction, 0))
-
-    def limits(self, risk: float) -> tuple[float, float]:
-        """On all pairs, each wrong with a chance of `risk`. The rest has a loss of 0, or of C."""
-        part, cap = self.part.lower(risk / 2), self.losses.top
-        lower = self._within_range(
-            self.losses.lower(risk / 2, self.doubt) + min(self._correction, 0)
-        )
-        return part * lower, part * self.upper(risk / 2) + (1 - part) * cap
-
-    @property
-    def _correction(self) -> float:
-        unweighted = self.losses.reweighted(1.0 * (self.losses.weights > 0))
-        return self.shortfall * float(np.nan_to_num(self.losses.mean - unweighted.mean))
-
-    def _within_range(self, error: float) -> float:
-        return float(np.clip(error, 0, self.losses.top))
 
 
 class Pehe(NamedTuple):
@@ -69,28 +31,38 @@ class Certificate:
     fifth as often as they would in a randomised trial.
 
     Attributes:
-        status: "conditional" if the limit holds under `assumptions`. "undetermined" if the weights
-            failed their test; every figure that rests on them is then NaN.
+        status: "conditional" if the limit holds under `assumptions`. "undetermined" if the models
+            contradict each other or the rows; every figure that rests on them is then NaN.
+        is_exact: Whether the limit holds in finite samples, and not only as the rows grow.
+        removed: The share of the held-out error that lies above the cap.
         share: The region's share of all pairs. The error outside it may be far larger.
         factual_error: The mean capped squared error at the treatments that were received.
         rows: How many rows were scored.
         model: Which model of the treatment gave the weights.
-        weights_p_value: Of the search for anything that this model has missed.
         pehe: For a treatment with two values, a limit on the squared error of individual effects.
+        smooth_upper: A limit on the uncapped error on all pairs, if `lipschitz` was given.
     """
 
     status: Literal["conditional", "undetermined"]
+    is_exact: bool
     share: float
     factual_error: float
+    removed: float
     confidence: float
     rows: int
     model: str
-    weights_p_value: float
     assumptions: str
     pehe: Pehe | None
     _region: Evidence
     _clipped: Evidence
     _covers: Callable[[Any, Any, Any], BoolArray]
+    _test: Callable[[], float]
+    smooth_upper: float = nan
+
+    @property
+    def weights_p_value(self) -> float:
+        """Of the residual test of the propensity model."""
+        return self._test()
 
     @property
     def loss_cap(self) -> float:
@@ -118,7 +90,7 @@ class Certificate:
         return self._if_determined(lower), self._if_determined(upper)
 
     def upper_if(self, gamma: float) -> float:
-        """`upper`, if each true weight may be `gamma` times larger or smaller than the one used."""
+        """`upper` in the marginal sensitivity model: each weight may be off by this factor."""
         if as_floats(gamma, "gamma").ndim or gamma < 1:
             raise ValueError(f"gamma must be one number of at least 1, not {gamma!r}")
         return self._if_determined(self._region.upper(1 - self.confidence, gamma))
@@ -140,13 +112,22 @@ class Certificate:
     def sentence(self) -> str:
         """The result, as it could stand in a paper."""
         if self.status == "undetermined":
-            return (
-                "The counterfactual error is undetermined: the weights fail their test, because "
-                f"the covariates predict what {self.model} leaves unexplained."
-            )
+            reason = "the models of the treatment and of the error give estimates far apart"
+            if self.model == "the given propensity":
+                reason = "the given propensity fails its residual test"
+            if not self._region.losses.weights.any():
+                reason = "no row lies where the treatments overlap"
+            return f"The counterfactual error is undetermined: {reason}."
+        level = f"{100 * self.confidence:g}% confidence"
+        promise = f"{level} at any sample size" if self.is_exact else f"approximately {level}"
+        cut = (
+            f"removes {self.removed:.1%} of the held-out error"
+            if self.removed
+            else "no held-out error exceeds"
+        )
         return (
-            f"With {100 * self.confidence:g}% confidence, the counterfactual mean squared error "
-            f"(capped at {number(self.loss_cap)}) is at most {number(self.upper)} on the "
+            f"With {promise}, the counterfactual mean squared error (capped at "
+            f"{number(self.loss_cap)}, which {cut}) is at most {number(self.upper)} on the "
             f"{int(1000 * self.share) / 10:g}% of unit–treatment pairs that the data cover."
         )
 
@@ -154,22 +135,27 @@ class Certificate:
     def details(self) -> list[str]:
         """What goes with the sentence."""
         factual = f"At the treatments received, the error is {number(self.factual_error)}."
+        smooth = [
+            "If the outcome changes no faster with the dose than stated, the uncapped error on all "
+            f"pairs is at most {number(self.smooth_upper)}."
+        ] * (self.smooth_upper >= 0)
         if self.status == "undetermined":
-            advice = "Add what drives the treatment as a column, or give the known propensity."
-            return [factual, advice]
+            advice = "More rows may help, as may a column that says what drives the treatment."
+            return [factual, advice, *smooth]
         details = [
             f"The estimate on those pairs is {number(self.estimate)}, from {self.rows:,} held-out "
             f"rows. {factual}",
             f"On all pairs, counting the cap for those not covered, the limit is "
             f"{number(self.overall_upper)}.",
-            f"{self.assumptions} If they are off by a further factor of 1.5, the limit becomes "
+            f"{self.assumptions} If the weights are off by a factor of 1.5, the limit becomes "
             f"{number(self.upper_if(1.5))}.",
+            *smooth,
         ]
         if self.pehe is not None:
             details.append(
                 f"PEHE, the mean squared error of individual effects, is at most "
                 f"{number(self.pehe.upper)} on the {self.pehe.share:.0%} of units for which both "
-                "treatments are covered, if no squared error exceeds the cap."
+                "treatments are covered, if no error is larger than the largest seen or the cap."
             )
         return details
 
@@ -194,6 +180,9 @@ class Certificate:
             "upper_if": {f"{gamma:g}": self.upper_if(gamma) for gamma in GAMMAS},
             "pehe_upper": pehe.upper,
             "pehe_share": pehe.share,
+            "is_exact": self.is_exact,
+            "removed": self.removed,
+            "smooth_upper": self.smooth_upper,
             "weights_p_value": self.weights_p_value,
         }
 

@@ -11,12 +11,10 @@ def check_bounded_loss(losses: Losses | None) -> Finding:
             "bounded_loss", "No losses were seen. Give predictions and outcomes to measure them."
         )
     beyond, largest = int((losses.values > losses.cap).sum()), float(losses.values.max())
-    total = losses.values.sum()
-    cut = 1 - losses.capped.sum() / total if total else 0.0
     status, advice = _verdict(losses, beyond)
     reason = (
         f"{beyond:,} of {len(losses.values):,} squared errors exceed the cap C = {losses.cap:.4g}, "
-        f"and capping removes {cut:.1%} of their total. {advice}"
+        f"and capping removes {losses.removed:.1%} of their total. {advice}"
     )
     figures = {
         "largest_loss": largest,
@@ -30,9 +28,8 @@ def check_bounded_loss(losses: Losses | None) -> Finding:
 def _verdict(losses: Losses, beyond: int) -> tuple[Status, str]:
     if not losses.cap_was_given:
         return "undetermined", (
-            "Squared error has no limit of its own, so C is its 99th percentile on a fifth of the "
-            "rows, and all figures are for the capped loss. If you know a limit, give it as the "
-            "loss cap."
+            "Squared error has no limit of its own, so C was chosen from these rows, and all "
+            "figures are for the capped loss. If you know a limit, give it as the loss cap."
         )
     if beyond:
         return "fails", "Raise the cap, or read the errors as those of the capped loss."

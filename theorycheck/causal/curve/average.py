@@ -1,17 +1,23 @@
 """The average dose-response curve, as users ask for it."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
 
-from theorycheck.causal.curve.estimate import fit_curve
-from theorycheck.causal.curve.sample import Sample
-from theorycheck.causal.curve.summary import ATTRIBUTE
+from theorycheck.causal.crossfit.design import spaced
+from theorycheck.causal.crossfit.fit import CrossFit
+from theorycheck.causal.curve.benchmarks import strengths
+from theorycheck.causal.curve.estimate import CurveModel, as_points, dose_axis
+from theorycheck.causal.curve.population import Population
+from theorycheck.causal.curve.summary import ATTRIBUTE, CurveSummary
+from theorycheck.causal.imputation import completed, gaps_sentence
+from theorycheck.causal.observations import Observations, effective_rows
+from theorycheck.causal.positivity import Overlap
 from theorycheck.causal.propensity.limits import Names
-from theorycheck.causal.propensity.weights import effective_rows
-from theorycheck.causal.support import Overlap, overlap_of
-from theorycheck.core.arrays import as_count, as_vector
+from theorycheck.causal.treatments import arm_positions
+from theorycheck.core.arrays import FloatArray, as_vector
 from theorycheck.core.confidence import CONFIDENCE, as_confidence
 from theorycheck.core.progress import waiting
 from theorycheck.core.threads import one_thread
@@ -19,19 +25,11 @@ from theorycheck.core.threads import one_thread
 _ROWS_FOR_SUPPORT = 2000
 
 
-class Analysis(NamedTuple):
-    """A curve, with the overlap that it rests on and how each covariate was read."""
-
-    curve: xr.Dataset
-    overlap: Overlap
-    readings: dict[str, str]
-
-
 def average_dose_response(
     x: Any,
     t: Any,
     y: Any,
-    doses: Any,
+    doses: Any = None,
     seed: int = 0,
     groups: Any = None,
     weights: Any = None,
@@ -39,6 +37,8 @@ def average_dose_response(
     outcome_model: Any = None,
     lowest_dose: Names = None,
     highest_dose: Names = None,
+    *,
+    among: Any = None,
 ) -> xr.Dataset:
     """The mean outcome if every row had each of `doses`, as a Dataset over `dose`.
 
@@ -48,11 +48,14 @@ def average_dose_response(
     doubly robust in the sense of Kennedy, Ma, McHugh and Small (2017).
 
     Args:
-        y: May be NaN. The other rows are then weighted for dropout, given x and t.
+        x, t, y: Each may have gaps, which are taken as missing at random. t may hold labels.
+        doses: Numbers, or labels if t has them. For arms the default is all of them.
         groups: Labels the rows of one unit, where they do not plainly repeat it.
         weights: Sampling weights: how many members of the population each row stands for.
         outcome_model: A scikit-learn estimator of y from the coded covariates and, last, the dose.
         lowest_dose, highest_dose: Columns of x that hold each row's possible range of doses.
+        among: Average over the rows of this arm alone, as for the effect on the treated; or with
+            "supported", over the rows for which all `doses` are supported.
 
     >>> rng = np.random.default_rng(0)
     >>> x, noise, error = rng.normal(size=(3, 2000))
@@ -61,8 +64,8 @@ def average_dose_response(
     >>> round(curve.estimate.item()), round(curve.unadjusted.item())
     (2, 4)
     """
-    sample = Sample.read(x, t, y, groups, weights, lowest_dose, highest_dose)
-    return analyse(sample, doses, seed, confidence, outcome_model).curve
+    data = read_study(x, t, y, groups, weights, lowest_dose, highest_dose)
+    return analyse(data, doses, seed, confidence, outcome_model, among).curve
 
 
 def subgroup_curves(
@@ -78,31 +81,121 @@ def subgroup_curves(
     outcome_model: Any = None,
     lowest_dose: Names = None,
     highest_dose: Names = None,
+    *,
+    among: Any = None,
 ) -> dict[str, xr.Dataset]:
     """`average_dose_response` for the rows of each label in `by` that has 50 outcomes."""
-    parts = Sample.read(x, t, y, groups, weights, lowest_dose, highest_dose, by).subgroups()
-    options = doses, seed, confidence, outcome_model
+    parts = read_study(x, t, y, groups, weights, lowest_dose, highest_dose, by).subgroups()
+    options = doses, seed, confidence, outcome_model, among
     return {label: analyse(part, *options).curve for label, part in parts.items()}
+
+
+def read_study(
+    x: Any,
+    t: Any,
+    y: Any,
+    groups: Any = None,
+    weights: Any = None,
+    lowest_dose: Names = None,
+    highest_dose: Names = None,
+    by: Any = None,
+) -> Observations:
+    limits = lowest_dose, highest_dose
+    return Observations.read(x, t, y, groups, weights, None, limits, by, gaps=True).for_effects()
+
+
+def as_doses(doses: Any, data: Observations, name: str = "doses") -> FloatArray:
+    t = data.treatments
+    if doses is None:
+        if not t.levels.size:
+            raise ValueError(f"{name} must be given, unless t has only a few values")
+        return t.levels
+    doses = [doses] if np.ndim(doses) == 0 else doses
+    return arm_positions(doses, t.arms, name) if t.arms else as_vector(doses, name)
+
+
+@dataclass(frozen=True, eq=False)
+class Models:
+    """One model for each imputation of the gaps, and what no population changes."""
+
+    data: Observations
+    each: list[CurveModel]
+    unadjusted: FloatArray
+    benchmarks: dict[str, list[float]]
+
+    @classmethod
+    def fit(cls, data: Observations, seed: int, outcome_model: Any) -> Self:
+        axis, tables = dose_axis(data), enumerate(completed(data, seed))
+        each = [CurveModel(CrossFit.fit(one, seed + at), axis, outcome_model) for at, one in tables]
+        return cls(data, each, each[0].unadjusted(), strengths(each[0].fit))
+
+
+class Analysis(NamedTuple):
+    """A curve, with the overlap that it rests on and the models that gave it."""
+
+    curve: xr.Dataset
+    overlap: Overlap
+    models: Models
 
 
 @waiting("Estimating the curve")
 @one_thread
 def analyse(
-    sample: Sample,
+    data: Observations,
     doses: Any,
     seed: int = 0,
     confidence: float = CONFIDENCE,
     outcome_model: Any = None,
+    among: Any = None,
+    supported_at: Any = None,
+    models: Models | None = None,
 ) -> Analysis:
-    """The curve of a sample that has been read, and what a page about it needs besides."""
-    rng, confidence = np.random.default_rng(as_count(seed, "seed", 0)), as_confidence(confidence)
-    grid = as_vector([doses] if np.ndim(doses) == 0 else doses, "doses")
-    summary, unadjusted, weights, inputs = fit_curve(sample, outcome_model, rng)
-    units = sample.units
-    overlap = overlap_of(sample.x, sample.treatments, seed, units, sample.limits)
+    """`supported_at` replaces `doses` in choosing supported rows. `models` spares a second fit."""
+    grid, confidence = as_doses(doses, data), as_confidence(confidence)
+    asked = grid if supported_at is None else as_doses(supported_at, data)
+    choose = Population.chooser(among, data, asked)
+    models = models or Models.fit(data, seed, outcome_model)
+    populations = [choose(model.fit) for model in models.each]
+    pairs = zip(models.each, populations, strict=True)
+    summary = CurveSummary.pooled([model.summary(own.weights, own.shares) for model, own in pairs])
+    summary = replace(summary, benchmarks=models.benchmarks)
 
-    rows = np.random.default_rng(0).permutation(len(units))[:_ROWS_FOR_SUPPORT]
-    supported = overlap.support.supported_grid(sample.x.iloc[rows], grid)
+    fit, population = models.each[0].fit, populations[0]
+    overlap = Overlap.of(fit, population.weights, population.shares > 0)
+    rows = spaced(np.flatnonzero(population.shares), _ROWS_FOR_SUPPORT)
+    supported = fit.treatment.supported(rows, as_points(grid, data.treatments))
+    shares = np.average(supported, 0, population.shares[rows])
+    labels = [data.treatments.name_of(dose) for dose in grid] if summary.arms else grid
+    curve = xr.Dataset(
+        _variables(summary, grid, confidence, models.unadjusted, shares),
+        coords={"dose": labels, "is_heap": ("dose", summary.axis.is_level(grid))},
+        attrs={
+            "no_effect_p_value": summary.no_effect_p_value,
+            "confidence": confidence,
+            "among": population.words,
+            "rows": len(data.units),
+            "units": data.units.count,
+            "counted": str(data.units),
+            "missing_outcomes": int(np.isnan(data.y).sum()),
+            "gaps": gaps_sentence(data, len(models.each)),
+            "outcome_kind": summary.family.kind,
+            "effective_sample_size": effective_rows(data.units.sum(population.weights)),
+            "overlap": overlap.status,
+            "balance_p_value": overlap.balance.after.p_value,
+            "assumes": "ignorability: x holds every confounder. No data can test this.",
+            ATTRIBUTE: summary.to_text(),
+        },
+    )
+    return Analysis(curve, overlap, models)
+
+
+def _variables(
+    summary: CurveSummary,
+    grid: FloatArray,
+    confidence: float,
+    unadjusted: FloatArray,
+    supported: FloatArray,
+) -> dict[str, Any]:
     at, level = summary.at(grid), f"{100 * confidence:g}%"
     lower, upper = summary.limits(at, (1 - confidence) / 2)
     band_lower, band_upper = summary.limits(at, summary.band_tail(confidence))
@@ -122,28 +215,10 @@ def analyse(
             summary.axis.to(grid) @ unadjusted + blank,
             "average outcome of the rows that had this dose",
         ),
-        "supported_share": (
-            np.average(supported, 0, sample.weights[rows]),
-            "share of rows for which this dose is supported",
-        ),
+        "supported_share": (supported, "share of rows for which this dose is supported"),
         "band_lower": (band_lower, f"lower limit of the {level} band for the whole curve"),
         "band_upper": (band_upper, f"upper limit of the {level} band for the whole curve"),
     }
-    curve = xr.Dataset(
-        {name: ("dose", values, {"long_name": long}) for name, (values, long) in variables.items()},
-        coords={"dose": grid, "is_heap": ("dose", summary.axis.is_level(grid))},
-        attrs={
-            "no_effect_p_value": summary.no_effect_p_value,
-            "confidence": confidence,
-            "rows": len(units),
-            "units": units.count,
-            "counted": str(units),
-            "missing_outcomes": int(np.count_nonzero(~sample.seen)),
-            "outcome_kind": summary.family.kind,
-            "effective_sample_size": effective_rows(units.sum(weights)),
-            "balance_p_value": overlap.balance.after.p_value,
-            "assumes": "ignorability: x holds every confounder. No data can test this.",
-            ATTRIBUTE: summary.to_text(),
-        },
-    )
-    return Analysis(curve, overlap, inputs.coding.readings)
+    return {
+        name: ("dose", values, {"long_name": long}) for name, (values, long) in variables.items()
+    }

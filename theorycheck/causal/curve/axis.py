@@ -13,9 +13,8 @@ from theorycheck.causal.propensity.model import (
     seen_stretches,
     within,
 )
-from theorycheck.causal.treatments import find_heaps, is_discrete
+from theorycheck.causal.treatments import find_jumps
 from theorycheck.core.arrays import BoolArray, FloatArray
-from theorycheck.core.scaling import spread_of
 from theorycheck.covariates import FEWEST_ROWS
 
 _KNOTS = 97
@@ -34,11 +33,8 @@ class DoseAxis:
     stretches: FloatArray
 
     @classmethod
-    def fit(cls, t: FloatArray) -> Self:
-        """The main heap, and a heap at either end, may be a jump. Others are taken as rounding."""
-        levels = find_heaps(t)
-        if not is_discrete(t):
-            levels = levels[(np.arange(len(levels)) == 0) | np.isin(levels, [t.min(), t.max()])]
+    def fit(cls, t: FloatArray, are_arms: bool = False) -> Self:
+        levels = find_jumps(t, are_arms)
         rest, stretches = t[heap_codes(t, levels) == len(levels)], seen_stretches(t, levels)
         counts = [within(rest, stretch[None]).sum() for stretch in stretches]
         stretches = rounded_outwards(stretches[np.array(counts, int) >= FEWEST_ROWS], t)
@@ -86,16 +82,6 @@ class DoseAxis:
         return block_diag(
             np.eye(len(self.levels)), np.reshape(smooth, (len(smooth), len(other.knots))).T
         )
-
-    def features(self, t: FloatArray) -> FloatArray:
-        """What a regression knows of each point: dose, rank and level, standardised over t."""
-        ordered = np.sort(t)
-        low, high = np.quantile(t, [0.01, 0.99], method="nearest")
-        dose = np.clip(self.points, 2 * low - high, 2 * high - low)
-        rank = ordered.searchsorted(self.points) + ordered.searchsorted(self.points, "right")
-        columns = np.column_stack([dose, rank, self.level_indicators])
-        by_row = self.to(t) @ columns
-        return (columns - by_row.mean(axis=0)) / spread_of(by_row)
 
     def splines(self, t: FloatArray) -> list[tuple[FloatArray, FloatArray]]:
         """For each scale u, at the points: 1, u and u², and cubic splines z.

@@ -2,18 +2,40 @@
 
 import numpy as np
 
-from theorycheck.causal.learners.terms import Terms
+from theorycheck.causal.crossfit.design import most_related, spaced
+from theorycheck.causal.crossfit.fit import CrossFit
+from theorycheck.causal.crossfit.learners import level_effects
+from theorycheck.causal.crossfit.points import DoseFeatures
+from theorycheck.causal.learners.model import Regression
 from theorycheck.core.arrays import FloatArray
+from theorycheck.core.scaling import normal_scores, standardised
+
+_MOST_ROWS = 20_000
 
 
-def partial_r2(
-    x: FloatArray, terms: Terms, target: FloatArray, sources: list[str]
-) -> dict[str, float]:
+def strengths(fit: CrossFit) -> dict[str, list[float]]:
+    """The partial R² of each covariate that stands out, with the outcome and with the dose."""
+    data, rows = fit.data, spaced(np.flatnonzero(fit.data.seen), _MOST_ROWS)
+    targets = standardised(np.column_stack([data.y[rows], normal_scores(data.t[rows])]))
+    coded, of_dose = fit.coded.take(rows), DoseFeatures.fit(data.treatments)
+    kept = most_related(coded.numbers, targets)
+    numbers, names = coded.numbers[:, kept], np.array(fit.design.coding.sources or [""])[kept]
+    sources, shares = [*names, *fit.design.factors], []
+    for target, more in zip(targets.T, [[of_dose.of(data.treatments.take(rows))], []], strict=True):
+        levels = [level_effects(each, target[:, None])[1] for each in coded.levels.T]
+        shares.append(
+            _partial_r2(np.hstack([numbers, *levels, *more], dtype=float), target, sources)
+        )
+    return {str(name): [shares[0][name], shares[1][name]] for name in shares[0] if name}
+
+
+def _partial_r2(x: FloatArray, target: FloatArray, sources: list[str]) -> dict[str, float]:
     """The share of what the others leave of the target that each covariate explains.
 
-    The regression is least squares on x and its `terms`. `sources` names the covariate behind the
-    first columns of x. What as many columns of noise would explain is taken off.
+    The regression is least squares on x and its selected terms. `sources` names the covariate
+    behind the first columns of x. What as many columns of noise would explain is taken off.
     """
+    terms = Regression.fit(x, target)[0].terms
     design = np.hstack([x, terms.of(x)])
     design, target = design - design.mean(axis=0), target - target.mean()
     gram = design.T @ design

@@ -85,8 +85,9 @@ class Shapes:
         problem, fitted, noise = smooth.problem, smooth.coefficients, smooth.tuning.dispersion
         mean, columns = problem.link.mean(smooth.predictor), bends.columns
         precision = (problem.weights * problem.link.slope(mean))[:, None]
-        scores, weighted = problem.weights * (problem.y - mean), precision * problem.design
-        information, cross = weighted.T @ problem.design, (to_rows.T @ weighted).T @ columns
+        scores = problem.weights * (problem.y - mean)
+        information = problem.information(precision[:, 0])
+        cross = (to_rows.multiply(precision).T @ problem.design).T @ columns
         alone = np.sum(columns * (to_rows.T @ to_rows.multiply(precision) @ columns), axis=0)
         spreads = to_rows.T @ np.column_stack([scores**2, noise * precision])
         pull, pull_on_bends = scores @ problem.design, scores @ to_rows @ columns

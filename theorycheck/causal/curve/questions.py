@@ -10,47 +10,59 @@ import xarray as xr
 from scipy.optimize import brentq
 
 from theorycheck.causal.curve.summary import CurveSummary
-from theorycheck.core.arrays import as_floats
+from theorycheck.causal.family import Function
+from theorycheck.core.arrays import FloatArray, as_floats
 from theorycheck.core.confidence import as_confidence
-from theorycheck.report.words import number
+from theorycheck.report.words import number, p_text
 
 _LOG_TAILS = np.log([1e-15, 0.499])
+_SCALES = {
+    "difference": "changes the mean outcome by {}",
+    "ratio": "multiplies the mean outcome by {}",
+    "standardised": "changes the mean outcome by {} standard deviations",
+}
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """The mean outcome if every row had `dose`, minus that if every row had `reference`."""
+    """The mean outcome if every row had `dose`, against that if every row had `reference`."""
 
-    reference: float
-    dose: float
+    reference: Any
+    dose: Any
     value: float
     standard_error: float
     lower: float
     upper: float
     p_value: float
     confidence: float
+    scale: str = "difference"
 
     def __float__(self) -> float:
         return self.value
 
     def __str__(self) -> str:
+        start = f"{self.dose} in place of {self.reference}"
+        if not isinstance(self.dose, str):
+            start = f"A dose of {number(self.dose, 6)} in place of {number(self.reference, 6)}"
         return (
-            f"A dose of {number(self.dose, 6)} in place of {number(self.reference, 6)} changes the "
-            f"mean outcome by {number(self.value)} ({100 * self.confidence:g}% interval "
-            f"{number(self.lower)} to {number(self.upper)}, {p_text(self.p_value)})."
+            f"{start} {_SCALES[self.scale].format(number(self.value))} ({100 * self.confidence:g}% "
+            f"interval {number(self.lower)} to {number(self.upper)}, {p_text(self.p_value)})."
         )
 
 
-def p_text(p_value: float) -> str:
-    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
-
-
 def contrast(
-    curve: xr.Dataset, reference: float, dose: float, confidence: float | None = None
+    curve: xr.Dataset,
+    reference: Any,
+    dose: Any,
+    confidence: float | None = None,
+    *,
+    scale: str = "difference",
 ) -> Contrast:
     """The mean outcome at `dose` minus that at `reference`, with its interval and p-value.
 
     The doses need not be among the curve's own. The confidence is the curve's unless it is given.
+    With `scale="ratio"` the first mean is divided by the second, as in a risk ratio. With
+    "standardised" the difference is in standard deviations of the outcome.
 
     >>> from theorycheck import average_dose_response
     >>> x, noise, error = np.random.default_rng(0).normal(size=(3, 1000))
@@ -58,20 +70,27 @@ def contrast(
     >>> round(contrast(curve, 0, 1).value)
     2
     """
+    if not isinstance(scale, str) or scale not in _SCALES:
+        raise ValueError(f"scale must be one of {list(_SCALES)}, not {scale!r}")
     summary = CurveSummary.read(curve)
     confidence = as_confidence(curve.attrs["confidence"] if confidence is None else confidence)
-    doses = np.array([_one(reference, "reference"), _one(dose, "dose")])
+    doses = np.array([summary.position(reference, "reference"), summary.position(dose, "dose")])
+    names = [summary.arms[int(each)] if summary.arms else float(each) for each in doses]
     at = summary.at(doses)
     if np.isnan(at.means).any():
-        lonely = doses[np.isnan(at.means)][0]
-        raise ValueError(f"the curve has no estimate at the dose {lonely:g}: too few rows are near")
-    means, unit = summary.family.unscaled(at.means), summary.family.unit
-    value, error = float(means[1] - means[0]), float(np.linalg.norm(at.errors[1] - at.errors[0]))
-    closeness = error / max(np.hypot(*at.standard_errors), 1e-300)
+        lonely = names[np.isnan(at.means).argmax()]
+        lonely = f"for {lonely!r}" if summary.arms else f"at the dose {lonely:g}"
+        raise ValueError(f"the curve has no estimate {lonely}: too few rows are near")
+    means, errors = summary.family.unscaled(at.means), summary.family.unit * at.errors
+    onto = _scale_of(scale, means, summary)
+    if scale != "difference":
+        errors = errors / (means[:, None] if scale == "ratio" else 1 / onto(np.ones(1)))
+    value, error = float(np.diff(onto(means))[0]), float(np.linalg.norm(errors[1] - errors[0]))
+    closeness = error / max(float(np.linalg.norm(errors)), 1e-300)
 
     def interval(tail: float) -> tuple[float, float]:
         """The two doses' own limits, which know the outcome's skew, combined as by Newcombe."""
-        below, above = np.abs(np.array(summary.limits(at, tail)) - means) * closeness
+        below, above = np.abs(onto(np.array(summary.limits(at, tail))) - onto(means)) * closeness
         return value - float(np.hypot(below[1], above[0])), value + float(
             np.hypot(above[1], below[0])
         )
@@ -86,9 +105,23 @@ def contrast(
         is_beyond = clearance(_LOG_TAILS[0]) > 0
         p_value = 2 * float(np.exp(_LOG_TAILS[0] if is_beyond else brentq(clearance, *_LOG_TAILS)))
     lower, upper = interval((1 - confidence) / 2)
-    return Contrast(
-        float(reference), float(dose), value, unit * error, lower, upper, p_value, confidence
-    )
+    if scale == "ratio":
+        value, lower, upper = np.exp(np.minimum([value, lower, upper], 700)).tolist()
+        error, upper = error * value, upper if upper < 1e30 else np.inf
+    return Contrast(names[0], names[1], value, error, lower, upper, p_value, confidence, scale)
+
+
+def _scale_of(scale: str, means: FloatArray, summary: CurveSummary) -> Function:
+    """The function of a mean whose difference the contrast is."""
+    if scale == "ratio":
+        if means.min() <= 0:
+            raise ValueError(f"a ratio needs two positive means, not {number(means.min())}")
+        return lambda values: np.log(np.maximum(values, 1e-300))
+    if scale == "difference":
+        return np.asarray
+    if np.isnan(summary.outcome_variance):
+        raise ValueError("this curve was stored without the outcome's variance; estimate it again")
+    return lambda values: values / summary.outcome_variance**0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,15 +154,18 @@ class Sensitivity:
         for name, share in {"r2_outcome": r2_outcome, "r2_treatment": r2_treatment}.items():
             if not 0 <= _one(share, name) <= 1:
                 raise ValueError(f"{name} must lie between 0 and 1, not {share!r}")
-        bias = self.scale * (r2_outcome * r2_treatment / max(1 - r2_treatment, 1e-300)) ** 0.5
+        odds = r2_treatment / (1 - r2_treatment) if r2_treatment < 1 else np.inf
+        bias = self.scale * (r2_outcome * odds) ** 0.5 if r2_outcome else 0.0
         return self.contrast.lower - bias, self.contrast.upper + bias
 
     @property
     def benchmarks(self) -> pd.DataFrame:
-        """Each covariate's strength, and the interval if a hidden one matched it, worst first."""
-        rows = [[*shares, *self.interval(*shares)] for shares in self.strengths.values()]
+        """Each covariate's strength, that of a hidden twin, and the interval then; worst first."""
+        twins = [(shares, _twin(*shares)) for shares in self.strengths.values()]
+        rows = [[*shares, *twin, *self.interval(*twin)] for shares, twin in twins]
         names = pd.Index(list(self.strengths), name="covariate")
-        table = pd.DataFrame(rows, names, ["r2_outcome", "r2_treatment", "lower", "upper"], float)
+        columns = ["r2_outcome", "r2_treatment", "twin_r2_outcome", "twin_r2_treatment"]
+        table = pd.DataFrame(rows, names, [*columns, "lower", "upper"], float)
         return table.sort_values(["lower", "r2_outcome"], ascending=[True, False])
 
     def __str__(self) -> str:
@@ -156,8 +192,20 @@ class Sensitivity:
         return float(2 / (1 + np.hypot(1, 2 * self.scale / distance))) if distance else 0.0
 
 
+def _twin(r2_outcome: float, r2_treatment: float) -> tuple[float, float]:
+    """The shares of a hidden confounder that is as strong as a covariate with these partial R².
+
+    It explains more of what is left than the covariate does (Cinelli and Hazlett, 2020).
+    """
+    of_dose = r2_treatment / max(1 - r2_treatment, 1e-300)
+    if of_dose >= 1:
+        return float(r2_outcome > 0), 1.0
+    odds = r2_outcome / max(1 - r2_outcome, 1e-300)
+    return min((1 + of_dose) / (1 - of_dose) * odds, 1.0), of_dose
+
+
 def sensitivity(
-    curve: xr.Dataset, reference: float, dose: float, confidence: float | None = None
+    curve: xr.Dataset, reference: Any, dose: Any, confidence: float | None = None
 ) -> Sensitivity:
     """How strong a hidden confounder would have to be to erase `contrast(curve, reference, dose)`.
 
@@ -165,7 +213,9 @@ def sensitivity(
     its scale is √(E (y − μ)² · E α²), where the contrast is the mean of α·y.
     """
     found, summary = contrast(curve, reference, dose, confidence), CurveSummary.read(curve)
-    before, after = summary.at(np.array([found.reference, found.dose])).leverage
+    before, after = summary.at(
+        np.array([summary.position(d, "dose") for d in (reference, dose)])
+    ).leverage
     scale = summary.family.unit * summary.residual_variance**0.5 * np.linalg.norm(after - before)
     return Sensitivity(found, float(scale), summary.benchmarks)
 

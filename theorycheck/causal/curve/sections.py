@@ -8,9 +8,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from theorycheck.causal.curve.questions import Sensitivity, p_text, sensitivity
-from theorycheck.causal.curve.tables import ALL_ROWS, Pairs, contrast_table, equality_p_value
+from theorycheck.causal.curve.population import EVERYONE
+from theorycheck.causal.curve.questions import Sensitivity, contrast, sensitivity
+from theorycheck.causal.curve.tables import (
+    ALL_ROWS,
+    Pairs,
+    contrast_table,
+    equality_p_value,
+    has_ratios,
+)
 from theorycheck.report import Chart, Panel, Section, Table, colour, number
+from theorycheck.report.words import p_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,69 +46,92 @@ _PANELS = 9
 def verdict(curve: xr.Dataset, dose: str, outcome: str) -> str:
     """One sentence on whether the dose matters, by the test of no effect."""
     p_value = curve.attrs["no_effect_p_value"]
+    sentence = f"the data do not show that {dose} changes the mean of {outcome}"
     if p_value <= 1 - curve.attrs["confidence"]:
-        return f"The mean of {outcome} changes with {dose}: no flat line fits ({p_text(p_value)})."
-    return f"The data do not show that {dose} changes the mean of {outcome} ({p_text(p_value)})."
+        why = "the arms differ" if curve.is_heap.all() else "no flat line fits"
+        sentence = f"the mean of {outcome} changes with {dose}: {why}"
+    return about(curve, f"{sentence} ({p_text(p_value)}).")
+
+
+def about(curve: xr.Dataset, sentence: str) -> str:
+    """The sentence, after whom it is about if that is not everyone."""
+    if (among := curve.attrs["among"]) == EVERYONE:
+        return sentence[0].upper() + sentence[1:]
+    return f"Among {among}, {sentence.replace('A dose of', 'a dose of', 1)}"
 
 
 def design_findings(curve: xr.Dataset) -> list[str]:
-    """What was done about any repeated units and missing outcomes, and what the rows are worth."""
+    """What was done about any repeated units and missing values."""
     facts = curve.attrs
-    dropout = (
-        f"{facts['missing_outcomes']:,} of {facts['rows']:,} rows have no outcome. The others are "
-        "weighted to stand in for them, given the covariates and the dose."
+    return [
+        text
+        for text in [facts["counted"] * (facts["units"] < facts["rows"]), facts["gaps"]]
+        if text
+    ]
+
+
+def _draw_arms(curve: xr.Dataset, ax: "Axes") -> None:
+    places, margins = (
+        np.arange(curve.dose.size),
+        [curve.estimate - curve.lower, curve.upper - curve.estimate],
     )
-    counted = [facts["counted"]] * (facts["units"] < facts["rows"])
-    worth = (
-        f"Once weighted for the curve, they are worth {facts['effective_sample_size']:,.0f} "
-        f"{'units' if counted else 'rows'} of equal weight."
+    label = f"Adjusted, with {100 * curve.attrs['confidence']:g}% limits"
+    ax.errorbar(
+        places, curve.estimate, np.abs(margins), fmt="o", c=colour(0), capsize=3, label=label
     )
-    return [*counted, *[dropout] * (facts["missing_outcomes"] > 0), worth]
+    ax.plot(places + 0.12, curve.unadjusted, "x", color="0.45", label="Unadjusted")
+    names = [_name(arm)[:20] for arm in curve.dose.values.tolist()]
+    ax.set_xticks(places, names, rotation=60 * (len("".join(names)) > 40))
+    ax.set_xlim(-0.5, len(places) - 0.5)
+    ax.grid(axis="x", visible=False)
+
+
+def _name(dose: Any) -> str:
+    return dose if isinstance(dose, str) else number(dose, 6)
 
 
 def draw_curve(curve: xr.Dataset, dose: str, outcome: str, ax: "Axes") -> None:
     """The estimate in its two bands, dotted where under half of the rows support the dose."""
+    ax.set(xlabel=dose, ylabel=outcome)
+    if curve.is_heap.all():
+        _draw_arms(curve, ax)
+        return
     level, tint = f"{100 * curve.attrs['confidence']:g}%", colour(0)
     smooth, heaps = curve.isel(dose=~curve.is_heap.values), curve.isel(dose=curve.is_heap.values)
-    if smooth.dose.size:
-        shade: dict[str, Any] = {"color": tint, "lw": 0}
-        label = f"{level} band for the whole curve"
-        ax.fill_between(
-            smooth.dose, smooth.band_lower, smooth.band_upper, alpha=0.12, label=label, **shade
-        )
-        label = f"{level} limits at each dose"
-        ax.fill_between(smooth.dose, smooth.lower, smooth.upper, alpha=0.25, label=label, **shade)
-        ax.plot(smooth.dose, smooth.estimate, ":", color=tint)
-        solid = smooth.estimate.where(smooth.supported_share >= 0.5)
-        ax.plot(smooth.dose, solid, color=tint, label="Adjusted")
-    unadjusted, style = (smooth, "--") if smooth.dose.size else (heaps, "x")
-    ax.plot(unadjusted.dose, unadjusted.unadjusted, style, color="0.45", lw=1, label="Unadjusted")
+    shade: dict[str, Any] = {"color": tint, "lw": 0}
+    label = f"{level} band for the whole curve"
+    ax.fill_between(
+        smooth.dose, smooth.band_lower, smooth.band_upper, alpha=0.12, label=label, **shade
+    )
+    label = f"{level} limits at each dose"
+    ax.fill_between(smooth.dose, smooth.lower, smooth.upper, alpha=0.25, label=label, **shade)
+    ax.plot(smooth.dose, smooth.estimate, ":", color=tint)
+    solid = smooth.estimate.where(smooth.supported_share >= 0.5)
+    ax.plot(smooth.dose, solid, color=tint, label="Adjusted")
+    ax.plot(smooth.dose, smooth.unadjusted, "--", color="0.45", lw=1, label="Unadjusted")
     if heaps.dose.size:
         margins = np.abs([heaps.estimate - heaps.lower, heaps.upper - heaps.estimate])
-        ax.errorbar(
-            heaps.dose,
-            heaps.estimate,
-            margins,
-            fmt="o",
-            c=colour(3),
-            label="Adjusted, at a common dose",
-        )
-    ax.set(xlabel=dose, ylabel=outcome)
+        label = "Adjusted, at a point mass"
+        ax.errorbar(heaps.dose, heaps.estimate, margins, fmt="o", c=colour(3), label=label)
 
 
-def curve_section(curve: xr.Dataset, dose: str, outcome: str) -> Section:
-    caption = (
-        f"The mean of {outcome} if every row had the same dose. The line is dotted where that dose "
-        "is supported for fewer than half of the rows."
-    )
-    panel = Panel("All rows", partial(draw_curve, curve, dose, outcome))
+def curve_section(curve: xr.Dataset, dose: str, outcome: str, name: str = "curve") -> Section:
+    caption = f"The mean of {outcome} if each of those rows had the same treatment."
+    if not curve.is_heap.all():
+        caption += " The line is dotted where a dose is supported for fewer than half of the rows."
+    among = curve.attrs["among"]
+    panel = Panel(among[0].upper() + among[1:], partial(draw_curve, curve, dose, outcome))
     rows = curve[["estimate", "lower", "upper", "unadjusted", "supported_share"]].to_dataframe()
-    rows = _worded(rows.drop(columns="is_heap").iloc[:: -(-len(rows) // _ROWS_SHOWN)])
+    rows = _worded(
+        rows.drop(columns="is_heap").iloc[
+            :: 1 if curve.is_heap.all() else -(-len(rows) // _ROWS_SHOWN)
+        ]
+    )
     title = verdict(curve, dose, outcome).removesuffix(".")
     return Section(
-        "The average curve",
-        charts=[Chart("curve", title, [panel], caption)],
-        tables=[Table("curve", "The curve in numbers", rows)],
+        f"The average {'of each arm' if curve.is_heap.all() else 'curve'}, for {among}",
+        charts=[Chart(name, title, [panel], caption)],
+        tables=[Table(name, "In numbers", rows)],
         method=METHOD,
     )
 
@@ -114,17 +145,19 @@ def contrast_section(curve: xr.Dataset, pairs: Pairs) -> Section:
     title = f"A hidden confounder would need a strength of {strength} to erase the contrast"
     caption = (
         "Strength is the share of the unexplained variation that a variable explains. A confounder "
-        "beyond a line could do what the line says. The points are the observed covariates."
+        "beyond a line could do what the line says. Each point is a hidden twin of an observed "
+        "covariate."
     )
     panel = Panel(
-        f"{number(pairs[0][1], 6)} in place of {number(pairs[0][0], 6)}",
+        f"{_name(pairs[0][1])} in place of {_name(pairs[0][0])}",
         partial(_draw_strengths, first),
     )
     return Section(
         "Contrasts, and hidden confounding",
         findings=[
-            f"{first.contrast} {first.explanation}",
+            about(curve, f"{first.contrast} {first.explanation}"),
             *(str(each.contrast) for each in found[1:]),
+            *(str(contrast(curve, *pair, scale="ratio")) for pair in pairs[: has_ratios(curve)]),
         ],
         charts=[Chart("sensitivity", title, [panel], caption)],
         tables=[
@@ -133,7 +166,15 @@ def contrast_section(curve: xr.Dataset, pairs: Pairs) -> Section:
                 "benchmarks",
                 "If a hidden confounder were as strong as an observed covariate",
                 first.benchmarks[:_ROWS_SHOWN].set_axis(
-                    ["outcome R²", "dose R²", "lower", "upper"], axis=1
+                    [
+                        "outcome R²",
+                        "dose R²",
+                        "twin's outcome R²",
+                        "twin's dose R²",
+                        "lower",
+                        "upper",
+                    ],
+                    axis=1,
                 ),
             ),
         ],
@@ -145,20 +186,20 @@ def contrast_section(curve: xr.Dataset, pairs: Pairs) -> Section:
 
 
 def _draw_strengths(found: Sensitivity, ax: "Axes") -> None:
-    covariates, contrast = found.benchmarks, found.contrast
-    strongest = covariates[["r2_outcome", "r2_treatment"]].to_numpy().max(initial=0.01)
+    twins, effect = found.benchmarks[["twin_r2_treatment", "twin_r2_outcome"]], found.contrast
+    strongest = twins.to_numpy().max(initial=0.01)
     reach = min(0.999, 1.5 * max(strongest, found.robustness_value))
     of_dose = np.linspace(reach / 500, reach, 200)
     distances = {
-        "Could bring the estimate to 0": abs(contrast.value),
-        "Could bring the interval to 0": max(contrast.lower, -contrast.upper),
+        "Could bring the estimate to 0": abs(effect.value),
+        "Could bring the interval to 0": max(effect.lower, -effect.upper),
     }
     for (label, distance), dashes in zip(distances.items(), ["-", "--"], strict=True):
         if distance > 0:
             of_outcome = (distance / found.scale) ** 2 * (1 - of_dose) / of_dose
             ax.plot(100 * of_dose, 100 * of_outcome, dashes, color=colour(3), label=label)
-    shares = 100 * covariates[["r2_treatment", "r2_outcome"]]
-    ax.plot(*shares.T.values, "o", color=colour(0), label="Observed covariates", clip_on=False)
+    shares = 100 * twins
+    ax.plot(*shares.T.values, "o", color=colour(0), label="Twins of the covariates", clip_on=False)
     for name, place in shares[shares.min(axis=1) > reach][:_LABELLED].iterrows():
         ax.annotate(name[:22], tuple(place), xytext=(4, 3), textcoords="offset points", fontsize=8)
     limits = 0, 100 * reach

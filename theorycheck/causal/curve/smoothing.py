@@ -9,13 +9,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from theorycheck.causal.curve.family import Link
+from theorycheck.causal.family import Link
 from theorycheck.core.arrays import FloatArray
 from theorycheck.covariates.units import Units
 
 _PENALTIES = np.logspace(0, -7, 141)  # times the information on the smoothest direction
 _PLAUSIBLE = 1.0  # in −2 log likelihood: one standard error
 _STEPS, _TUNING_STEPS = 40, 10
+_CHUNK = 5000
 
 
 class Problem(NamedTuple):
@@ -31,6 +32,12 @@ class Problem(NamedTuple):
 
     def penalties(self, penalty: float) -> FloatArray:
         return np.append(self.ridge, np.full(self.design.shape[1] - len(self.ridge), penalty))
+
+    def information(self, precision: FloatArray) -> FloatArray:
+        """In pieces, so that a long design is not held twice."""
+        parts = (slice(start, start + _CHUNK) for start in range(0, len(precision), _CHUNK))
+        roots = (self.design[rows] * np.sqrt(precision[rows, None]) for rows in parts)
+        return np.sum([root.T @ root for root in roots], axis=0)
 
     def cost(self, coefficients: FloatArray, penalty: float) -> float:
         """The penalised deviance, up to a constant."""
@@ -61,7 +68,7 @@ class SmoothFit:
         for step in range(_STEPS):
             mean = link.mean(problem.offset + design @ coefficients)
             precision = problem.weights * link.slope(mean)
-            information = (design.T * precision) @ design
+            information = problem.information(precision)
             scores = problem.weights * (problem.y - mean)
             if step < _TUNING_STEPS:
                 tuning = _tuned(

@@ -1,7 +1,8 @@
 """A fitted curve at its points, with all that later questions need and nothing of any one row."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple, Self
 
@@ -9,12 +10,13 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from theorycheck.causal.curve.axis import DoseAxis
-from theorycheck.causal.curve.family import Family
-from theorycheck.core.arrays import BoolArray, FloatArray
+from theorycheck.causal.family import Family
+from theorycheck.causal.treatments import arm_positions
+from theorycheck.core.arrays import BoolArray, FloatArray, as_floats
 
 ATTRIBUTE = "summary"
 _DRAWS = 10_000
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 
 
 class Points(NamedTuple):
@@ -38,13 +40,48 @@ class Points(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CurveSummary:
-    """`benchmarks` holds each covariate's partial R² with the outcome and with the dose."""
+    """`benchmarks` holds each covariate's partial R² with the outcome and with the dose.
+
+    If the treatment was given as labels, each dose is a position among the `arms`. Format 1 had no
+    arms, and no `outcome_variance`.
+    """
 
     axis: DoseAxis
     family: Family
     points: Points
     residual_variance: float
     benchmarks: dict[str, list[float]]
+    arms: tuple[str, ...] = ()
+    outcome_variance: float = np.nan
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Self]) -> Self:
+        """The curves of several imputations as one, by the rules of Rubin (1987)."""
+        count = len(parts)
+        if count == 1:
+            return parts[0]
+        means, errors, leverage, *others = zip(*(part.points for part in parts), strict=True)
+        freedom, rows, shares = (np.mean(each, axis=0) for each in others)
+        between = (1 + 1 / count) * np.cov(means, rowvar=False)
+        total = np.mean([each @ each.T for each in errors], axis=0) + between
+        missing = between.diagonal() / total.diagonal()
+        points = Points(
+            means=np.mean(means, axis=0),
+            errors=root_of(total),
+            leverage=root_of(np.mean([each @ each.T for each in leverage], axis=0)),
+            freedom=1 / (1 / freedom + missing**2 / (count - 1)),
+            rows=rows,
+            shares=shares,
+        )
+        return replace(parts[0], points=points)
+
+    def position(self, dose: Any, name: str) -> float:
+        """One dose, or one arm's label, as a number."""
+        if np.ndim(dose):
+            raise ValueError(f"{name} must be one {'label' if self.arms else 'number'}")
+        return float(
+            arm_positions([dose], self.arms, name)[0] if self.arms else as_floats(dose, name)
+        )
 
     def at(self, doses: FloatArray) -> Points:
         to_doses = self.axis.to(doses)
@@ -100,6 +137,8 @@ class CurveSummary:
             "points": [part.tolist() for part in self.points],
             "residual_variance": self.residual_variance,
             "benchmarks": self.benchmarks,
+            "arms": self.arms,
+            "outcome_variance": self.outcome_variance,
         }
         return json.dumps(stored)
 
@@ -118,6 +157,8 @@ class CurveSummary:
             Points(*map(np.array, stored["points"])),
             stored["residual_variance"],
             stored["benchmarks"],
+            tuple(stored.get("arms", ())),
+            stored.get("outcome_variance", np.nan),
         )
 
 

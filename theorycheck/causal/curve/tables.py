@@ -2,24 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy.special import chdtrc
 
-from theorycheck.causal.curve.questions import sensitivity
+from theorycheck.causal.crossfit.balance import Balance
+from theorycheck.causal.curve.questions import contrast, sensitivity
 from theorycheck.causal.curve.summary import CurveSummary
-from theorycheck.causal.propensity.balance import Balance
 from theorycheck.causal.treatments import find_heaps, is_discrete
 from theorycheck.core.arrays import FloatArray
 from theorycheck.covariates import FEWEST_ROWS
 from theorycheck.covariates.units import inner_range
 
 ALL_ROWS = "(all rows)"
-_POINTS = 41
+_POINTS, _MOST_PAIRED = 41, 5
 
-Pairs = Sequence[tuple[float, float]]
+Pairs = Sequence[tuple[Any, Any]]
 
 
 def round_doses(dose: FloatArray) -> FloatArray:
@@ -35,11 +37,14 @@ def round_doses(dose: FloatArray) -> FloatArray:
     return np.union1d([float(f"{value:.12g}") for value in even if low <= value <= high], heaps)
 
 
-def quartile_pair(curve: xr.Dataset, dose: FloatArray) -> Pairs:
-    """The curve's doses nearest to the lower and upper quartile, or its ends if those coincide."""
+def default_pairs(curve: xr.Dataset, dose: FloatArray) -> Pairs:
+    """Each pair of a few arms; the first of many against the others; or the doses' quartiles."""
     known = curve.dose.values[curve.estimate.notnull()]
     if len(known) < 2:
         return []
+    if curve.is_heap.all():
+        pairs = list(combinations(known.tolist(), 2))
+        return pairs if len(known) <= _MOST_PAIRED else pairs[: len(known) - 1]
     low, high = (known[np.abs(known - at).argmin()] for at in np.quantile(dose, [0.25, 0.75]))
     return [(low, high) if low < high else (known.min(), known.max())]
 
@@ -51,23 +56,36 @@ def curve_table(curves: Mapping[str, xr.Dataset]) -> pd.DataFrame:
     return table if len(curves) > 1 else table.drop(columns="subgroup")
 
 
+def has_ratios(curve: xr.Dataset) -> bool:
+    """Whether the outcome is an event, so that its contrasts are risk ratios too."""
+    family = CurveSummary.read(curve).family
+    return family.kind == "binary" and family.origin == 0
+
+
 def contrast_table(curves: Mapping[str, xr.Dataset], pairs: Pairs) -> pd.DataFrame:
     """Each contrast with its robustness values. It is empty for a subgroup without those doses."""
     rows = []
     for reference, dose in pairs:
         for label, curve in curves.items():
             row = {"subgroup": label, "reference": reference, "dose": dose}
-            if (
-                label == ALL_ROWS
-                or not np.isnan(
-                    CurveSummary.read(curve).at(np.array([reference, dose])).means
-                ).any()
-            ):
+            summary = CurveSummary.read(curve)
+            at = summary.at(
+                np.array([summary.position(each, "dose") for each in (reference, dose)])
+            )
+            if label == ALL_ROWS or not np.isnan(at.means).any():
                 found = sensitivity(curve, reference, dose)
                 row |= asdict(found.contrast) | {
                     "robustness_value": found.robustness_value,
                     "robustness_value_of_interval": found.robustness_value_of_interval,
                 }
+                del row["scale"]
+                if has_ratios(curve):
+                    ratio = contrast(curve, reference, dose, scale="ratio")
+                    row |= {
+                        "ratio": ratio.value,
+                        "ratio_lower": ratio.lower,
+                        "ratio_upper": ratio.upper,
+                    }
             rows.append(row)
     table = pd.DataFrame(rows, columns=None if rows else ["subgroup", "reference", "dose", "value"])
     return table if len(curves) > 1 else table.drop(columns="subgroup")
@@ -81,7 +99,15 @@ def equality_p_value(contrasts: pd.DataFrame) -> float:
 
 
 def balance_table(balance: Balance) -> pd.DataFrame:
-    """Each coded covariate's largest correlation with the dose, before and after weighting."""
+    """Each coded covariate's largest correlation with the dose, before and after weighting.
+
+    For arms it also has the largest standardised mean difference between two of them.
+    """
     columns = {"before": balance.before.by_covariate, "after": balance.after.by_covariate}
+    if balance.before.differences:
+        columns |= {
+            "smd_before": balance.before.differences,
+            "smd_after": balance.after.differences,
+        }
     table = pd.DataFrame(columns).rename_axis("covariate").reset_index()
     return table.sort_values("before", ascending=False)

@@ -13,9 +13,11 @@ _MOST_CODES = 5
 _VALUES_FOR_A_CURVE = 12
 
 
-def telling_codes(x: pd.DataFrame, table: FloatArray, targets: FloatArray) -> list[str]:
+def telling_codes(
+    x: pd.DataFrame, table: FloatArray, targets: FloatArray, most: float | None = None
+) -> list[str]:
     """The columns whose values, as categories, tell more of a target than `table` and a cubic."""
-    names = possible_codes(x)
+    names = possible_codes(x, most)
     if not names or len(table) < 2 * table.shape[1]:
         return []
     design = np.column_stack([np.ones(len(table)), table])

@@ -11,11 +11,10 @@ from theorycheck.causal.learners.codes import telling_codes
 from theorycheck.causal.learners.ridge import wide_ridge
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
 from theorycheck.core.scaling import spread_of, standardised
-from theorycheck.covariates import MAX_CATEGORIES, CovariateCoding, as_table
+from theorycheck.covariates import CovariateCoding, as_table
 from theorycheck.covariates.units import Units, inner_range
 
 WIDE = 150
-_WIDE_WITH_LABELS = 700
 _MAX_SCREENED = 40
 _FALSE_COLUMN_RATE = 0.02
 
@@ -66,43 +65,23 @@ class Inputs:
 
     @classmethod
     def fit(
-        cls, x: Any, targets: FloatArray, units: Units | None = None, in_sample: bool = False
+        cls, x: Any, targets: FloatArray, units: Units | None = None
     ) -> tuple[Self, FloatArray]:
         """The inputs, and these rows' table. `targets` guide the summary of a wide table.
 
-        Whole numbers also act as categories where the targets need that. A model that is used only
-        `in_sample`, and never stored, keeps every label apart if it has two rows for each feature:
-        a summary, or a pool of rare labels, would leave some of their confounding behind.
+        Whole numbers also act as categories where the targets need that.
         """
         x, units = as_table(x), units or Units.separate(len(targets))
-        coding, summary, table = _coded(x, [], targets, units, in_sample)
+        coding, summary, table = _coded(x, [], targets, units)
         rows = units.without_echoes(targets[:, :1])
         if codes := telling_codes(x.iloc[rows], table[rows], targets[rows]):
-            coding, summary, table = _coded(x, codes, targets, units, in_sample)
-        ends, extremes = (
-            inner_range(table[units.without_echoes(table)]),
-            (table.min(0), table.max(0)),
-        )
-        familiar = _widened(*np.where(in_sample & (ends[0] == ends[1]), extremes, ends))
-        fences = _widened(*np.quantile(table, [0.02, 0.98], axis=0, method="nearest"))
+            coding, summary, table = _coded(x, codes, targets, units)
+        familiar = widened(*inner_range(table[units.without_echoes(table)]))
+        fences = widened(*np.quantile(table, [0.02, 0.98], axis=0, method="nearest"))
         fences = np.clip(np.where(fences[0] < fences[1], fences, familiar), *familiar)
         held = np.clip(table, *fences)
         centre, scale = held.mean(axis=0), spread_of(held)
         return cls(coding, summary, fences, familiar, centre, scale), (held - centre) / scale
-
-    @property
-    def names(self) -> list[str]:
-        names = self.coding.feature_names
-        if self.summary is None:
-            return names
-        indices = range(1, self.summary.directions.shape[1] + 1)
-        return [names[at] for at in self.summary.columns] + [f"ridge index {at}" for at in indices]
-
-    @property
-    def sources(self) -> list[str]:
-        """The covariate behind each column, up to the ridge indices."""
-        names = [name for name, coded in self.coding.columns.items() for _ in coded.suffixes()]
-        return names if self.summary is None else [names[at] for at in self.summary.columns]
 
     def of(self, x: Any) -> tuple[FloatArray, BoolArray]:
         """The table for new rows, and whether each lies in or near the training rows' range."""
@@ -116,26 +95,24 @@ class Inputs:
         return (np.clip(table, *self.fences) - self.centre) / self.scale, is_familiar
 
     def named(self, x: Any) -> pd.DataFrame:
-        """A DataFrame's columns are found by name, and an array's by position."""
-        table, names = as_table(x), list(self.coding.columns)
-        was_array = names == [f"x{at}" for at in range(len(names))]
-        if isinstance(x, pd.DataFrame) and (not was_array or set(names) <= set(table.columns)):
-            return table
-        if table.shape[1] != len(names):
-            raise ValueError(f"x must have {len(names)} columns, not {table.shape[1]}")
-        return table.set_axis(names, axis=1)
+        return named_like(x, list(self.coding.columns))
+
+
+def named_like(x: Any, names: list[str]) -> pd.DataFrame:
+    """A DataFrame's columns are found by name, and an array's by position."""
+    table, was_array = as_table(x), names == [f"x{at}" for at in range(len(names))]
+    if isinstance(x, pd.DataFrame) and (not was_array or set(names) <= set(table.columns)):
+        return table
+    if table.shape[1] != len(names):
+        raise ValueError(f"x must have {len(names)} columns, not {table.shape[1]}")
+    return table.set_axis(names, axis=1)
 
 
 def _coded(
-    x: pd.DataFrame, codes: list[str], targets: FloatArray, units: Units, in_sample: bool
+    x: pd.DataFrame, codes: list[str], targets: FloatArray, units: Units
 ) -> tuple[CovariateCoding, Summary | None, FloatArray]:
-    coding, widest = CovariateCoding.fit(x, codes), WIDE
-    if in_sample:
-        widest = min(_WIDE_WITH_LABELS if x.shape[1] <= WIDE else WIDE, len(x) // 2)
-        labels = [x[name].nunique() for name in coding.text_columns + codes]
-        if labels and x.shape[1] + sum(labels) <= min(widest, MAX_CATEGORIES):
-            coding = CovariateCoding.fit(x, codes, fewest=1)
-    if len(coding.feature_names) <= widest:
+    coding = CovariateCoding.fit(x, codes, units=units.labels)
+    if len(coding.feature_names) <= WIDE:
         return coding, None, coding.transform(x)
     features = coding.transform(x, np.float32)
     if not units.repeats:
@@ -147,5 +124,5 @@ def _coded(
     return coding, summary, table + (held_out - table[first])[units.labels]
 
 
-def _widened(low: FloatArray, high: FloatArray) -> FloatArray:
+def widened(low: FloatArray, high: FloatArray) -> FloatArray:
     return np.array([low - (high - low) / 2, high + (high - low) / 2])

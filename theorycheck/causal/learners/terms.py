@@ -12,6 +12,7 @@ _FALSE_TERM_RATE = 0.1
 _MAX_PRODUCTS = 200
 _MAX_STEPS = 60
 _HINGE = -1
+_KNOT_STEP = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +32,10 @@ class Terms:
         """Hinges at each column's quantiles, its square, and the most promising products."""
         levels = np.linspace(0.03, 0.97, 15) if x.shape[1] <= 20 else np.linspace(0.1, 0.9, 5)
         ordered = np.sort(x, axis=0)
-        quantiles = ordered[(levels * len(x)).astype(int)]
-        is_new = np.diff(quantiles, axis=0, prepend=ordered[:1]) > 0
-        level, hinged = np.nonzero(is_new & (quantiles < ordered[-1]))
+        # A knot is stored, so it is a round number and not one row's own value.
+        quantiles = (ordered[(levels * len(x)).astype(int)] / _KNOT_STEP).round() * _KNOT_STEP
+        is_new = np.diff(quantiles, axis=0, prepend=ordered[:1]) > _KNOT_STEP / 2
+        level, hinged = np.nonzero(is_new & (quantiles < ordered[-1] - _KNOT_STEP))
 
         left, right = np.triu_indices(x.shape[1])
         rough = x.astype(np.float32)

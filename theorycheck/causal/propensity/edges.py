@@ -97,7 +97,10 @@ def _lines(
             break
         chosen.append(gains.argmax())
         chances = chances * _inside(options[chosen[-1]], columns, asked)
-    return options[chosen]
+    # A side passes through two rows. Moved out to a round distance, it gives neither away.
+    lines, steps = options[chosen], np.abs(c[chosen]) * dose.std() / 100
+    lines[:, 1] = np.ceil(lines[:, 1] / steps) * steps
+    return lines
 
 
 def _hull(column: FloatArray, dose: FloatArray) -> list[FloatArray]:

@@ -142,7 +142,8 @@ def _well_attended(treatments: Treatments) -> BoolArray:
             count = len(rows)
             for column in treatments.doses.T:
                 if len(rows):
-                    classes = heap_codes(column[rows], find_heaps(column[rows]))
+                    heaps = find_heaps(column[rows], bool(treatments.arms))
+                    classes = heap_codes(column[rows], heaps)
                     rows = rows[np.bincount(classes)[classes] >= enough]
         kept[rows] = True
     return kept
@@ -186,7 +187,7 @@ class Propensity:
         x, treatments = x[kept], treatments.take(kept)
         seen, classes = np.unique(treatments.codes, return_inverse=True)
         chains = [
-            _fit_chain(x[classes == at], treatments.doses[classes == at]) for at in range(len(seen))
+            _fit_chain(x[classes == at], treatments.take(classes == at)) for at in range(len(seen))
         ]
         return cls(seen.tolist(), Choice.fit(x, classes, np.empty((len(x), 0))), chains)
 
@@ -218,9 +219,9 @@ class Propensity:
         return Assessment(np.maximum(likelihood, _TINY), supported)
 
 
-def _fit_chain(x: FloatArray, doses: FloatArray) -> list[DoseLaw]:
+def _fit_chain(x: FloatArray, treatments: Treatments) -> list[DoseLaw]:
     chain, earlier = [], np.empty((len(x), 0))
-    for dose in doses.T:
-        chain.append(DoseLaw.fit(x, dose, earlier, find_heaps(dose)))
+    for dose, heaps in zip(treatments.doses.T, treatments.heaps, strict=True):
+        chain.append(DoseLaw.fit(x, dose, earlier, heaps))
         earlier = np.hstack([earlier, chain[-1].as_covariates(dose)])
     return chain

@@ -9,10 +9,11 @@ import numpy as np
 import xarray as xr
 from numpy.random import Generator
 
-from theorycheck.auditing.certificate.run import Weighing
+from theorycheck.auditing.certificate.certifier import Certifier
 from theorycheck.auditing.losses import Losses
 from theorycheck.bounds import Bound, Cells, LossLaw, hardest_losses, refuted
-from theorycheck.causal.treatments import Treatments
+from theorycheck.causal.crossfit.fit import CrossFit
+from theorycheck.causal.observations import Observations
 from theorycheck.core.arrays import FloatArray, as_vector, common_rows
 from theorycheck.covariates.units import Units
 from theorycheck.divergences.estimators.kernel import cs_dependence, kl_dependence
@@ -144,11 +145,14 @@ def _certificates(
     world: Scenario, predict: Outcomes, fresh: Draws, caps: FloatArray, rows: int, rng: Generator
 ) -> list[dict[str, Any]]:
     """What held-out rows alone show. The scenario's own weights play no part."""
+    if not rows:
+        return [{} for _ in caps]
     x, t, y = world.sample(rows, rng)
-    weighing = Weighing.fit(x, Treatments.read(t), Units.separate(rows), rng)
-    covered = weighing.region.covers(fresh.x[:5000], fresh.doses[1, :5000])
-    squares, on_region = (y - predict(x, t)) ** 2, fresh.squares[1, :5000][covered]
-    certificates = [weighing.certificate(Losses(squares, np.arange(rows), c, True)) for c in caps]
+    data = Observations.read(x, t, groups=Units.separate(rows), screen=False)
+    certifier = Certifier.of(CrossFit.fit(data, int(rng.integers(2**31))))
+    covered = certifier.covers(fresh.x[:5000], fresh.doses[1, :5000])
+    errors, on_region = y - predict(x, t), fresh.squares[1, :5000][covered]
+    certificates = certifier.certificates([Losses(errors, cap, True) for cap in caps])
     return [
         {
             "certified_upper": certificate.upper,

@@ -113,6 +113,8 @@ def chosen(
 def _measure(**arguments: Any) -> dict[str, Any]:
     from theorycheck.evaluation.ladder.cell import measure
 
+    if arguments["seed"] >= arguments.pop("certified_seeds"):
+        arguments["certified_rows"] = 0  # a certificate takes longer than all the rest of a run
     del arguments["seed"], arguments["labels"]
     return measure(**arguments)
 
@@ -140,6 +142,7 @@ study = Study(
         "rows": 1000,
         "draws": 20_000,
         "certified_rows": 2000,
+        "certified_seeds": 4,
         "tolerance": 4.0,
     },
     quick={"confounding": [0.0, 0.5, 0.8, 0.995], "seed": range(1), "draws": 5000},

@@ -85,7 +85,7 @@ def certificate(cube: Dataset) -> Section | None:
     runs = Runs.read(cube)
     if "certified_upper" not in cube:
         return None
-    at = runs.cube.drop_vars("cap_multiple")
+    at = runs.cube.drop_vars("cap_multiple").dropna("seed", how="all", subset=["certified_share"])
     given, ratio = at.certified_upper.notnull(), at.certified_upper / at.region_error
     columns = {
         "share of pairs covered": at.certified_share,
@@ -102,8 +102,8 @@ def certificate(cube: Dataset) -> Section | None:
             f"From {runs.settings['certified_rows']:,} held-out rows alone, the certificate's "
             f"limit is a median {ratio.median():.2f} times the true error on the pairs it covers, "
             f"which are {span(100 * at.certified_share.mean('seed'))}% of all. It was given in "
-            f"{int(given.sum()):,} of {runs.count:,} runs, and was below that error in "
-            f"{int((ratio < 1).sum()):,}."
+            f"{int(given.sum()):,} of {int(at.certified_share.count()):,} runs, and was below "
+            f"that error in {int((ratio < 1).sum()):,}."
         )
     return Section(
         "What held-out rows can certify",
@@ -111,7 +111,7 @@ def certificate(cube: Dataset) -> Section | None:
         tables=[Table("certificate", "The certificate, as means over seeds", table)],
         method=(
             "The bounds are given the true divergences and weights. The certificate is not: it "
-            "fits its own weights, as it would to real data, and gives a 95% upper limit. The true "
+            "fits its own models, as it would to real data, and gives a 95% upper limit. The true "
             "error on its region is measured on those of 5,000 fresh pairs that it covers, so it "
             "is itself uncertain where few are covered."
         ),

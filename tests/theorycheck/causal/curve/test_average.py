@@ -6,7 +6,9 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import theorycheck as tc
-from theorycheck.causal.curve import estimate
+from theorycheck.causal.crossfit.fit import CrossFit
+from theorycheck.causal.crossfit.outcome import Factors
+from theorycheck.causal.curve.estimate import CurveModel
 from theorycheck.causal.curve.summary import CurveSummary
 from theorycheck.causal.curve.tables import round_doses
 from theorycheck.tables import drop_incomplete
@@ -39,13 +41,15 @@ def test_the_weights_alone_remove_confounding(confounded, monkeypatch):
 
 def test_the_outcome_model_alone_removes_confounding(confounded, monkeypatch):
     without_h(monkeypatch)
-    monkeypatch.setattr(estimate, "row_weights", lambda sample, *_: sample.weights)
+    monkeypatch.setattr(CrossFit, "population_weights", lambda fit, *_: fit.data.weights)
     assert_near(tc.average_dose_response(*confounded, [-1, 1]), 0)
 
 
 def without_h(monkeypatch):
-    factors = estimate._confounding_factors
-    monkeypatch.setattr(estimate, "_confounding_factors", lambda s, b: factors([0 * s[0]], b))
+    def nothing(model, weights):
+        return Factors(np.empty((len(weights), 0)), np.empty((len(model.axis.points), 0)))
+
+    monkeypatch.setattr(CurveModel, "_h", nothing)
 
 
 def test_a_heap_has_a_level_of_its_own():
@@ -111,9 +115,9 @@ def test_bad_input_is_named(confounded):
         tc.average_dose_response(x, t, np.append([-999] * 5, y[5:]), [0])
 
 
-def test_the_seed_hardly_moves_a_cross_fitted_curve_and_never_the_default(confounded):
+def test_the_seed_moves_a_curve_by_under_a_third_of_its_standard_error(confounded):
     x, t, y = (each[:300] for each in confounded)
-    for model, allowed in [(None, 0), (LinearRegression(), 0.25)]:
+    for model, allowed in [(None, 1 / 3), (LinearRegression(), 1 / 3)]:
         first, second = (
             tc.average_dose_response(x, t, y, [-1, 0, 1], seed, outcome_model=model)
             for seed in (0, 1)

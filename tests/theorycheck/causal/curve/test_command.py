@@ -38,7 +38,7 @@ def test_a_table_becomes_a_page_and_three_files_that_show_nobody(table, tmp_path
     ]
     assert main(["curve", str(table), *ROLES, *options, "--out", str(tmp_path / "out")]) == 0
     printed = " ".join(capsys.readouterr().out.split())
-    assert "20 of 399 rows have no outcome" in printed
+    assert "1 of 400 rows have no dose. 20 of 400 rows have no outcome" in printed
     assert "The contrast differs by ward" in printed
     files = {path.name: path.read_text("utf-8") for path in (tmp_path / "out").glob("[!.]*")}
     assert set(files) == {"index.html", "average_curve.csv", "contrasts.csv", "balance.csv"}
@@ -54,7 +54,7 @@ def test_it_needs_no_torch_and_compares_the_quartiles_by_default(table):
     code = "import sys; from theorycheck.cli import main; main(); assert 'torch' not in sys.modules"
     command = [sys.executable, "-c", code, "curve", table, *ROLES, "--groups", "home"]
     printed = " ".join(subprocess.check_output(command, encoding="utf-8").split())
-    assert "399 rows are counted as 200 units" in printed
+    assert "400 rows are counted as 200 units" in printed
     assert " in place of -0." in printed
 
 

@@ -7,8 +7,6 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import theorycheck as tc
-from theorycheck.causal.curve.estimate import fit_curve
-from theorycheck.causal.curve.sample import Sample
 from theorycheck.causal.support import Support
 
 
@@ -149,9 +147,8 @@ def test_the_limits_hold_at_a_kink(rng):
     for _ in range(20):
         x, t = confounded(rng)
         y = np.maximum(t, 0) + x[:, 0] + rng.normal(size=1000)
-        summary = fit_curve(Sample.read(x, t, y), None, rng).summary
-        lower, upper = summary.limits(summary.at(np.zeros(1)), 0.025)
-        covered += (lower < 0 < upper).item()
+        curve = tc.average_dose_response(x, t, y, [0])
+        covered += (curve.lower < 0 < curve.upper).item()
     assert covered >= 17  # a spline's own limits cover about 11
 
 

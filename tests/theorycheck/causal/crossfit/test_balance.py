@@ -2,19 +2,21 @@ import numpy as np
 import pytest
 
 import theorycheck as tc
-from theorycheck.causal.propensity.balance import BalanceTest
-from theorycheck.causal.propensity.weights import Block, Weighting, effective_rows, tail_index
-from theorycheck.causal.treatments import Treatments
-from theorycheck.covariates.units import Units
+from theorycheck.causal.crossfit.assignment import Known, UsersFunction
+from theorycheck.causal.crossfit.fit import CrossFit
+from theorycheck.causal.observations import Observations, effective_rows
+from theorycheck.causal.positivity import tail_index
 
 
 def weighted(x, t, mean, spread):
     """Balance and weights under a normal propensity that the test states."""
-    test, blocks = BalanceTest(x, ["a", "b"], Treatments.read(t), Units.separate(len(x))), []
-    for rows in np.array_split(np.arange(len(x)), 5):
-        likelihood = np.exp(-(((t[rows] - mean[rows, None]) / spread) ** 2) / 2)
-        blocks.append(test.add(Block.from_likelihood(rows, likelihood, likelihood > 0)))
-    return test.result(), Weighting.from_blocks(blocks, len(x)).weights
+
+    def density(x, t):
+        return np.exp(-(((t - mean(x)) / spread) ** 2) / 2)
+
+    data = Observations.read(x, t)
+    fit = CrossFit.fit(data, 0, (Known(UsersFunction(density, "p", t, None, data.treatments)), x))
+    return fit.diagnose(), fit.population_weights()
 
 
 def test_true_weights_pass_even_with_infinite_variance():
@@ -22,7 +24,7 @@ def test_true_weights_pass_even_with_infinite_variance():
     for _ in range(100):
         x = rng.normal(size=(500, 2))
         t = 0.8 * x[:, 0] + 0.6 * rng.normal(size=500)
-        rejections += weighted(x, t, 0.8 * x[:, 0], 0.6)[0].after.found
+        rejections += weighted(x, t, lambda x: 0.8 * x[:, 0], 0.6)[0].after.found
     assert rejections <= 10  # 5 are allowed on average, with a standard deviation of 2.2
 
 
@@ -30,10 +32,10 @@ def test_wrong_weights_fail_although_their_effective_size_is_large():
     rng = np.random.default_rng(1)
     x = rng.normal(size=(1000, 2))
     t = x[:, 0] ** 2 + rng.normal(size=1000)
-    balance, weights = weighted(x, t, 1 + 0.1 * x[:, 0], t.std())
+    balance, weights = weighted(x, t, lambda x: 1 + 0.1 * x[:, 0], t.std())
     assert effective_rows(weights) > 950
     assert balance.after.p_value < 1e-6
-    assert balance.after.largest_in == "the square of a"
+    assert balance.after.largest_in == "the square of x0"
 
 
 def test_tail_index_of_a_pareto_law():

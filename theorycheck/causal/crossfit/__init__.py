@@ -1,0 +1,1 @@
+"""The one fit behind overlap, curves, certificates and comparisons: out-of-fold models."""

@@ -1,0 +1,141 @@
+"""The mean of some targets given the covariates, by stacked learners, out of fold.
+
+Each fold's rows are predicted by learners of the other folds (Chernozhukov and others, 2018), and
+the learners are combined with weights of at least 0 that fit those predictions best (Breiman,
+1996).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from scipy.optimize import nnls
+from threadpoolctl import threadpool_limits
+
+from theorycheck.causal.crossfit import learners
+from theorycheck.causal.crossfit.design import Coded, spaced
+from theorycheck.core.arrays import BoolArray, FloatArray
+from theorycheck.covariates.units import Splits
+
+_MOST_ROWS = 100_000  # that a fold learns from
+_CHUNK = 50_000
+_FLEXIBLE = (learners.boosted_trees, learners.network)
+
+
+@dataclass(eq=False)
+class _Fold:
+    """Levels, a regression and two sets of splines, each fitted to what the one before has left.
+
+    The second splines and the `flexible` learners see only the `inputs` that matter most.
+    """
+
+    effects: list[FloatArray]
+    summary: learners.Predictor
+    regression: learners.Predictor
+    inputs: learners.Predictor
+    splines: tuple[learners.Predictor, learners.Predictor]
+    flexible: dict[Callable[..., learners.Predictor], learners.Predictor] = field(
+        default_factory=dict
+    )
+
+    @classmethod
+    def fit(cls, coded: Coded, targets: FloatArray) -> tuple[Self, FloatArray]:
+        """The plain learners, and these rows' inputs for the flexible ones."""
+        effects, left = list[FloatArray](), targets
+        for levels in coded.levels.T:
+            means, of_others = learners.level_effects(levels, left)
+            effects, left = [*effects, means], left - of_others
+        summary, table = learners.summary(coded.numbers, left)
+        regression, held_out, inputs = learners.regression(table, left)
+        few, fitted = learners.additive_splines(inputs(table), left - held_out)
+        many, _ = learners.additive_splines(coded.numbers, left - held_out - fitted)
+        fold = cls(effects, summary, regression, inputs, (few, many))
+        return fold, fold._with_levels(inputs(table), fold._of_levels(coded, targets.shape[1]))
+
+    def parts(self, coded: Coded) -> FloatArray:
+        """Each learner's predictions, as (learner, row, target)."""
+        table = self.summary(coded.numbers)
+        fitted, inputs = self.regression(table), self.inputs(table)
+        of_levels = self._of_levels(coded, fitted.shape[1])
+        splines = self.splines[0](inputs) + self.splines[1](coded.numbers)
+        inputs = self._with_levels(inputs, of_levels)
+        others = [self.flexible.get(each, lambda _: 0 * fitted)(inputs) for each in _FLEXIBLE]
+        return np.array([of_levels, fitted, splines, *others])
+
+    def _of_levels(self, coded: Coded, targets: int) -> FloatArray:
+        pairs = zip(self.effects, coded.levels.T, strict=True)
+        effects = (means[np.minimum(at, len(means) - 1)] for means, at in pairs)
+        return sum(effects, np.zeros((len(coded.levels), targets)))
+
+    def _with_levels(self, inputs: FloatArray, of_levels: FloatArray) -> FloatArray:
+        return np.hstack([inputs, 2 * of_levels[:, : bool(self.effects)]])
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """`held_out` has each row's prediction by the fold that did not see it, as (rows, targets)."""
+
+    folds: list[_Fold]
+    weights: FloatArray
+    centre: FloatArray
+    scale: FloatArray
+    held_out: FloatArray
+
+    @classmethod
+    def fit(
+        cls, coded: Coded, targets: FloatArray, used: BoolArray, splits: Splits, seed: int
+    ) -> Self:
+        """Only the `used` rows are learnt from.
+
+        A flexible learner that adds nothing on the first fold's held-out rows is not fitted again.
+        """
+        centre, scale = targets[used].mean(axis=0), targets[used].std(axis=0) + 1e-300
+        z, racing, folds = (targets - centre) / scale, list(_FLEXIBLE), list[_Fold]()
+        parts = np.zeros((3 + len(_FLEXIBLE), *z.shape), np.float32)
+        with threadpool_limits(1, "openmp"):  # on small trees, threads cost more than they save
+            for training, rest in splits:
+                training = spaced(training[used[training]], _MOST_ROWS)
+                if len(training) < 2:
+                    continue
+                fold, inputs = _Fold.fit(coded.take(training), z[training])
+                for learner in racing if len(training) >= 50 else []:
+                    fold.flexible[learner] = learner(inputs, z[training], seed + len(folds))
+                for rows in np.array_split(rest, 1 + len(rest) // _CHUNK):
+                    parts[:, rows] = fold.parts(coded.take(rows))
+                if not folds:
+                    racing = _helpful(parts[:, rest[used[rest]]], z[rest[used[rest]]])
+                    for at, learner in enumerate(_FLEXIBLE, 3):
+                        if learner not in racing:
+                            fold.flexible.pop(learner, None)
+                            parts[at] = 0
+                folds.append(fold)
+        rows = spaced(np.flatnonzero(used), _MOST_ROWS)
+        weights = np.array(
+            [nnls(parts[:, rows, at].T, z[rows, at])[0] for at in range(len(centre))]
+        )
+        return cls(folds, weights, centre, scale, centre + scale * _mixed(weights, parts))
+
+    def of(self, coded: Coded) -> FloatArray:
+        """For new rows: the mean over the folds."""
+        with threadpool_limits(1, "openmp"):
+            parts = (
+                coded.take(slice(at, at + _CHUNK)) for at in range(0, len(coded.numbers), _CHUNK)
+            )
+            means = [np.mean([fold.parts(part) for fold in self.folds], axis=0) for part in parts]
+        return self.centre + self.scale * np.vstack([_mixed(self.weights, each) for each in means])
+
+
+def _mixed(weights: FloatArray, parts: FloatArray) -> FloatArray:
+    return np.einsum("tl,lrt->rt", weights, parts)
+
+
+def _helpful(parts: FloatArray, z: FloatArray) -> list[Callable[..., learners.Predictor]]:
+    """The flexible learners whose news follows what the plain ones left, by a standard error."""
+    plain = parts[:3].sum(axis=0)
+    gains = [((each - plain) * (z - plain)).sum(axis=1) * each.any() for each in parts[3:]]
+    return [
+        learner
+        for learner, gain in zip(_FLEXIBLE, gains, strict=True)
+        if gain.sum() > np.linalg.norm(gain)
+    ]
