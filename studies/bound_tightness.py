@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import theorycheck as tc
-from studies.plugins import load, load_named
+from theorycheck.core.plugins import load, load_named
 from theorycheck.evaluation.ladder import run
 
 

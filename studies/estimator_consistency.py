@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from studies.pages import estimator_consistency as page
-from studies.plugins import load_named
+from theorycheck.core.plugins import load_named
 from theorycheck.evaluation.convergence.laws import KINDS
 from theorycheck.evaluation.convergence.study import as_subjects, consistency_study
 from theorycheck.evaluation.convergence.subjects import BUILT_IN

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from studies.plugins import load
+from theorycheck.core.plugins import load
 from theorycheck.core.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Style
 
 RATES = (0.01, 0.03)

@@ -19,8 +19,7 @@ def _record(overlap: Any) -> xr.Dataset:
     record = overlap if isinstance(overlap, xr.Dataset) else overlap_record(overlap)
     earlier = {
         "overlap_finding": f"{record.unsupported_share.item():.0%} of rows leave the support.",
-        "overlap_sizes": "The effective sample size is "
-        "{record.effective_sample_size.item():,.0f}.",
+        "overlap_sizes": "The effective sample size is {record.effective_sample_size.item():,.0f}.",
         "imbalance_measure": "Correlation with the treatment",
         "arm_supported": np.nan,
     }

@@ -6,6 +6,7 @@ from cyclopts import App, Parameter
 
 from theorycheck.cli.curve import curve
 from theorycheck.cli.encoder import audit
+from theorycheck.cli.validate import validate
 from theorycheck.core.terminal import run_command
 
 app = App(
@@ -15,6 +16,7 @@ app = App(
 )
 app.command(audit)
 app.command(curve)
+app.command(validate)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,6 +1,7 @@
 """Data generators that know their own truth."""
 
 from theorycheck.scenarios.custom import Custom
+from theorycheck.scenarios.designs import DESIGNS, design
 from theorycheck.scenarios.drivers import DoseDrivers
 from theorycheck.scenarios.errors import Draws, TrueErrors, draw_errors, true_mise
 from theorycheck.scenarios.generated.kinds import random
@@ -12,6 +13,7 @@ from theorycheck.scenarios.nonlinear import Nonlinear, RealCovariates
 from theorycheck.scenarios.population import Population
 
 __all__ = [
+    "DESIGNS",
     "Custom",
     "DoseDrivers",
     "Draws",
@@ -24,6 +26,7 @@ __all__ = [
     "Rows",
     "Scenario",
     "TrueErrors",
+    "design",
     "draw_errors",
     "like",
     "random",

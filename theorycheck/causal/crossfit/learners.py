@@ -77,7 +77,7 @@ def additive_splines(numbers: FloatArray, targets: FloatArray) -> tuple[Predicto
     places, step = np.linspace(-3, 3, max(knots, 0) + 2, retstep=True, dtype=np.float32)
 
     def features(numbers: FloatArray) -> FloatArray:
-        x = numbers.clip(-4, 4)
+        x = numbers.astype(np.float32).clip(-4, 4)
         bumps = (
             np.exp(-np.minimum((x - at) ** 2 / np.float32(step**2), 20)) for at in places[1:-1]
         )
@@ -123,10 +123,11 @@ def network(table: FloatArray, targets: FloatArray, seed: int) -> Predictor:
         batch_size=min(batch, len(rows)),
         random_state=seed,
     )
-    x, y = table[rows].astype(np.float32), targets[rows].astype(np.float32)
+    # In single precision, idle weights would decay to subnormal numbers, which are slow.
+    x, y = table[rows].astype(float), targets[rows].astype(float)
     for rate, share in [(0.025, 0.7), (0.003, 0.3)]:
         epochs = max(1, round(share * steps * batch / len(rows)))
         model.set_params(learning_rate_init=rate, max_iter=epochs, n_iter_no_change=epochs)
         with warnings.catch_warnings(action="ignore"):  # it is meant to stop before it converges
             model.fit(x, y.squeeze(axis=1) if y.shape[1] == 1 else y).set_params(warm_start=True)
-    return lambda table: model.predict(table.astype(np.float32)).reshape(len(table), -1)
+    return lambda table: model.predict(table).reshape(len(table), -1)

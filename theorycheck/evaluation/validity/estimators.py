@@ -35,13 +35,13 @@ def _interval(value: float, error: float, freedom: int, confidence: float) -> In
     return float(value), float(value - margin), float(value + margin)
 
 
-def _are_arms(t: FloatArray) -> bool:
+def are_arms(t: FloatArray) -> bool:
     return len(np.unique(t)) <= _MOST_ARMS
 
 
 def _dose_basis(t: FloatArray, at: FloatArray) -> FloatArray:
     """An indicator for each arm, or a cubic in the dose."""
-    if _are_arms(t):
+    if are_arms(t):
         return 1.0 * (at[:, None] == np.unique(t))
     return np.vander((at - t.mean()) / t.std(), 4)
 
@@ -63,7 +63,7 @@ def least_squares(x: Any, t: Any, y: Any, doses: Any, confidence: float = CONFID
 
 def _propensity(x: FloatArray, t: FloatArray) -> Callable[[FloatArray], FloatArray]:
     """p(dose | x) for each row: logistic for arms, and else normal about a straight line."""
-    if _are_arms(t):
+    if are_arms(t):
         from sklearn.linear_model import LogisticRegression
 
         arms, codes = np.unique(t, return_inverse=True)
@@ -80,7 +80,7 @@ def _normal(values: Any, mean: Any, spread: float) -> FloatArray:
 
 def weighting(x: Any, t: Any, y: Any, doses: Any, confidence: float = CONFIDENCE) -> Interval:
     """A marginal structural model with stabilised weights (Robins, Hernán and Brumback, 2000)."""
-    marginal = np.ones(len(t)) if _are_arms(t) else _normal(t, t.mean(), t.std())
+    marginal = np.ones(len(t)) if are_arms(t) else _normal(t, t.mean(), t.std())
     weights = marginal / np.maximum(_propensity(x, t)(t), 1e-12)
     change = np.diff(_dose_basis(t, doses), axis=0)[0]
     return linear_contrast(_dose_basis(t, t), y, change, confidence, weights)

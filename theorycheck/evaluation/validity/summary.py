@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from theorycheck.evaluation.validity.assertion import average_fault
+from theorycheck.evaluation.validity.layout import HALF_HARD, SURVEY
 from theorycheck.evaluation.validity.search import misses_too_often
-from theorycheck.evaluation.validity.tasks import HALF_HARD, SURVEY
 from theorycheck.evaluation.validity.trials import Trial
 from theorycheck.sweep import settings_of
 

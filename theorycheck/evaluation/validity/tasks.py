@@ -9,6 +9,7 @@ from theorycheck.core.arrays import as_count
 from theorycheck.core.confidence import as_confidence
 from theorycheck.evaluation.validity.assertion import as_sizes
 from theorycheck.evaluation.validity.estimands import Estimand, as_estimand
+from theorycheck.evaluation.validity.layout import BATCH, SEARCH, SURVEY, layout
 from theorycheck.evaluation.validity.search import Search
 from theorycheck.evaluation.validity.trials import (
     Examiner,
@@ -18,9 +19,6 @@ from theorycheck.evaluation.validity.trials import (
     problem_of,
 )
 from theorycheck.sweep import along
-
-SURVEY, SEARCH, HALF_HARD = "survey", "search", ("hard_dose", "hard_outcome")
-_BATCH = 10
 
 
 def chosen(
@@ -40,20 +38,10 @@ def chosen(
     for estimator in estimators.values():
         Examiner(estimator, estimand, confidence)
     scenarios, sizes, runs = as_scenarios(scenarios), as_sizes(rows), as_count(runs, "runs", 2)
-    counts = {SURVEY: runs}
-    if search and scenarios in ("any", "smooth"):
-        counts |= dict.fromkeys(HALF_HARD, -(-runs // 2))
-    tasks = [
-        f"{kind} {first}" for kind, count in counts.items() for first in range(0, count, _BATCH)
-    ]
-    return {
+    return layout(sizes, runs, search, search and scenarios in ("any", "smooth")) | {
         "estimator": list(estimators),
-        "rows": sizes,
-        "task": [SEARCH] * bool(search) + tasks,
         "estimators": dict(estimators),
         "scenarios": scenarios,
-        "sizes": sizes,
-        "counts": counts,
         "estimand": estimand,
         "estimand_name": estimand.name,
         "seed": as_count(seed, "seed", 0),
@@ -80,7 +68,7 @@ def measure(
             _searched(examiner, scenarios, sizes, counts[SURVEY], seed) if rows == sizes[-1] else {}
         )
     kind, first = task.split()
-    runs = range(int(first), min(int(first) + _BATCH, counts[kind]))
+    runs = range(int(first), min(int(first) + BATCH, counts[kind]))
     problems = [problem_of(scenarios if kind == SURVEY else kind, seed, run) for run in runs]
     trials = [
         examiner.trial(problem, rows, np.random.default_rng([seed, rows, run]))

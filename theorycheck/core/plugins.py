@@ -1,6 +1,7 @@
 """Users' own objects, named on a command line as `module:object`."""
 
 import importlib
+import sys
 from collections.abc import Iterable, Mapping
 from operator import attrgetter
 from typing import Any
@@ -15,6 +16,8 @@ def load(address: str, option: str) -> Any:
     module, _, name = address.partition(":")
     if not module or not name:
         raise ValueError(f"{option} takes module:object, such as mine:thing, not {address!r}")
+    if "" not in sys.path:  # an installed command does not look in the working folder by itself
+        sys.path.append("")
     try:
         return attrgetter(name)(importlib.import_module(module.removesuffix(".py")))
     except Exception as error:  # importing runs the user's code, which may raise anything

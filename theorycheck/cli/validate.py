@@ -1,0 +1,113 @@
+"""`theorycheck validate`."""
+
+import sys
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from theorycheck.cli.options import AS_IT_IS, Columns, OptionalColumns, Reading
+
+if TYPE_CHECKING:
+    from theorycheck.report import Section
+
+_GENERATORS = 12  # each family of learners with each shape of effect
+
+
+def validate(
+    table: Path,
+    /,
+    *,
+    treatment: str,
+    outcome: str,
+    covariates: Columns,
+    estimators: OptionalColumns = None,
+    runs: int = 60,
+    reading: Reading = AS_IT_IS,
+    seed: int = 0,
+    jobs: int | None = None,
+    out: Path | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Say which estimator can be trusted on data like this table's.
+
+    Parameters
+    ----------
+    table
+        A file with a row for each unit.
+    treatment
+        The column of doses, or of the arms' numbers.
+    outcome
+        The outcome column. Rows without it, or without a dose, are dropped.
+    covariates
+        What was known before the treatment. A quoted pattern such as 'lab_*' is allowed.
+    estimators
+        Your own, as module:object, beside the usual ones. Each is a function of x, t, y and doses.
+    runs
+        How many tables to simulate.
+    seed
+        Seeds the simulations.
+    jobs
+        Processes; by default one a core.
+    out
+        A folder for the report, from which an interrupted run resumes.
+    overwrite
+        Replace another run in that folder.
+    """
+    from dataclasses import replace
+
+    from theorycheck.core.confidence import CONFIDENCE
+    from theorycheck.core.plugins import load_named
+    from theorycheck.evaluation.validity.estimators import BUILT_IN
+    from theorycheck.evaluation.validity.study import study
+    from theorycheck.evaluation.validity.tasks import chosen
+    from theorycheck.scenarios import like
+    from theorycheck.tables import read_roles
+
+    compared = BUILT_IN | load_named(estimators or (), "--estimators")
+    data = read_roles(
+        reading.open(table), treatment=treatment, outcome=outcome, covariates=covariates
+    )
+    print(data.count, file=sys.stderr)
+    columns = data["covariates"], data["treatment"], data["outcome"]
+    scenarios = [
+        like(*columns, _GENERATORS * seed + at) for at in range(min(_GENERATORS, max(runs, 1)))
+    ]
+    changes = chosen(
+        compared, scenarios, data.count.used, runs, "contrast", seed, CONFIDENCE, False
+    )
+    resemblance = _resemblance(scenarios)
+    own = replace(
+        study,
+        options=lambda: changes,
+        sections=[*study.sections, lambda _: resemblance],
+        title=f"Which estimator can be trusted on data like {table.name}?",
+        program="theorycheck validate",
+    )
+    cube = own.run(out or False, jobs=jobs, overwrite=overwrite)
+    if (cube.status == "failed").any():
+        raise ValueError(next(message for message in cube.error_message.values.flat if message))
+    figures = cube[["rmse", "bias", "coverage", "width"]].isel(rows=0, drop=True).to_dataframe()
+    print(textwrap.fill(own.page(cube).lead_sentence, 96), end="\n\n")
+    print(figures.sort_values("rmse").to_string(float_format="{:.3g}".format))
+    print(
+        f"Wrote {out / 'index.html'}" if out else "Give --out FOLDER for the report.",
+        file=sys.stderr,
+    )
+
+
+def _resemblance(scenarios: list[Any]) -> "Section":
+    from theorycheck.report import Section, Table
+
+    table = scenarios[0].resemblance()[["real"]]
+    for scenario in scenarios[:3]:
+        table[f"by {scenario.family}"] = scenario.resemblance()["simulated"]
+    return Section(
+        "How closely the simulated tables resemble the real one",
+        tables=[Table("resemblance", "Summaries of each", table.rename_axis("summary"))],
+        method=(
+            "Each simulated table has the real covariates. Its doses are drawn afresh from a "
+            "fitted propensity, and its outcomes from a fitted model plus a planted effect. Three "
+            "families of learners take turns, since each favours estimators like itself. No hidden "
+            "confounder is simulated, and confounding is held to a strength that leaves overlap."
+        ),
+    )
