@@ -1,5 +1,7 @@
 """The `ibex` command."""
 
+import atexit
+import gc
 import glob
 import json as json_format
 import sys
@@ -233,4 +235,9 @@ def audit(
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        # The process is ours. Searching torch's objects for cycles, over and over as they are
+        # imported and once more at exit, would take a quarter of a short command's time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     return run_command(app, arguments)

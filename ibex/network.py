@@ -129,6 +129,8 @@ class IbexNetwork(Network):
 
     def losses(self, batch: Rows) -> dict[str, Tensor]:
         terms = super().losses(batch)
+        if not self.weights.sparsity:
+            return {**terms, "sparsity": batch.y.new_zeros(len(batch.y))}
         # A group lasso on each covariate's weights. As in the square-root lasso it scales with the
         # noise, so it fades on data that can be fitted exactly.
         noise = terms["squared_error"].detach().sqrt()
