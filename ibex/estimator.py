@@ -132,25 +132,25 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
         return [np.flatnonzero(labels == member) for member in range(members)]
 
     def _fit_predictor(self, sample: Sample, seeds: list[int]) -> Predictor:
-        self._fit_ensemble(sample, seeds)
+        self._fit_ensemble(sample, seeds, self._options())
         return self.ensemble_
 
-    def _fit_ensemble(self, sample: Sample, seeds: list[int]) -> Trained:
+    def _fit_ensemble(self, sample: Sample, seeds: list[int], options: Options) -> Trained:
         training = self if isinstance(self, Training) else Training()
-        device, options, sizes = as_device(training.device), self._options(), self.coding_.sizes
+        device, sizes = as_device(training.device), self.coding_.sizes
         parts = sample.x, sample.t, sample.y
         rows = Rows(*(torch.as_tensor(part, dtype=torch.float32, device=device) for part in parts))
         (weight_seed, batch_seed), held_out, count = seeds, sample.held_out, len(sample.y)
         schedule = training._schedule(count - max(map(len, held_out)), sample.weights)
-        checkpoints = len(schedule.checkpoints)
+        checkpoints, is_race = len(schedule.checkpoints), trial_count(options) > 1
 
         # Every candidate gets the same folds, seeds and batches, so their errors are paired.
         def trial(settings: dict[str, Any], ceilings: Ceilings) -> Trained:
             stack = Stack(len(held_out), torch.Generator().manual_seed(weight_seed))
             network = self._network(self._design(settings, count, sizes), stack, sizes).to(device)
-            plan = replace(schedule, ceilings=ceilings)
+            plan = replace(schedule, ceilings=ceilings, gives_up=is_race)
             trained = self._train(network, rows, held_out, plan, batch_seed, advance)
-            for _ in range(trained.is_dropped * (checkpoints - len(trained.history))):
+            for _ in range(is_race * (checkpoints - len(trained.history))):
                 advance()
             return trained
 

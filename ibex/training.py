@@ -17,6 +17,7 @@ from theorycheck.core.arrays import FloatArray, IntArray
 CHECKPOINTS = 25
 LARGE = 10_000  # rows, from which training is longer and its batches are larger
 BATCH_VALUES = 2**22
+_PATIENCE = 300  # steps
 
 
 class Rows(NamedTuple):
@@ -103,6 +104,7 @@ class Schedule:
     clipped, and the weights kept are a moving average. Without it, this is plain AdamW. With
     `row_weights`, rows are drawn, and their held-out errors count, in proportion to them.
     `ceilings` gives, by step, a held-out error that a run must have got below, or be dropped.
+    With `gives_up`, a run ends once its best checkpoint lies far behind it.
     """
 
     steps: int
@@ -112,6 +114,7 @@ class Schedule:
     anneal: bool
     row_weights: FloatArray | None = None
     ceilings: Mapping[int, float] = field(default_factory=dict)
+    gives_up: bool = False
 
     def rate(self, step: int) -> float:
         if not self.anneal:
@@ -201,6 +204,8 @@ def train(
         advance()
         if step < schedule.steps and best[2] > schedule.ceilings.get(step, math.inf):
             return Trained(*best, pd.DataFrame(history), is_dropped=True)
+        if schedule.gives_up and step >= 2 * best[1] + _PATIENCE and error > 1.01 * best[2]:
+            break
     assert best is not None
     return Trained(*best, pd.DataFrame(history))
 

@@ -1,6 +1,6 @@
 """The estimator, and the weighted sum that it predicts with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,12 +8,14 @@ import pandas as pd
 from scipy.optimize import nnls
 from threadpoolctl import threadpool_limits
 
+from ibex.blend.arms import ARMS, has_two_arms
 from ibex.blend.lasso import LASSO
 from ibex.blend.parts import Part
 from ibex.blend.process import PROCESS
 from ibex.blend.trees import TREES
 from ibex.fitting.ensemble import Ensemble
 from ibex.fitting.sample import Sample
+from ibex.fitting.settings import is_auto
 from ibex.model import IBEX
 from ibex.storage import Stored
 from ibex.training import held_out_error
@@ -23,11 +25,12 @@ from theorycheck.core.progress import progress
 METHODS = (PROCESS, LASSO, TREES)
 _LEAST_SHARE = 0.02
 _RESAMPLES = 50
+_ROWS_TO_BALANCE = 2000  # with more, the CS penalty is the costliest candidate and does not win
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """The network and the parts, each with its share. The shares sum to 1."""
+    """The network and the parts, each with its share. Those sum to 1, and a correction's is 1."""
 
     network: Ensemble
     network_share: float
@@ -68,7 +71,10 @@ class Blend(IBEX):
         rows, parts = np.concatenate(sample.held_out), []
         if not len(rows):
             raise ValueError("folds=1 holds out no rows, so the parts of a Blend cannot be weighed")
-        predictions = [self._fit_ensemble(sample, seeds).held_out_prediction]
+        options = self._options()
+        if is_auto(self.cs_weight) and len(sample.y) > _ROWS_TO_BALANCE:
+            options["cs_weight"] = [0.0]
+        predictions = [self._fit_ensemble(sample, seeds, options).held_out_prediction]
         total = len(METHODS) * len(sample.held_out)
         with (
             progress("Fitting the other parts", total, show=self._shows_progress()) as advance,
@@ -81,18 +87,27 @@ class Blend(IBEX):
         root = 1 if sample.weights is None else np.sqrt(sample.weights[rows, None])
         misses = root * (np.column_stack(predictions) - sample.y[:, None])[rows]
         shares = stacked(misses, np.random.default_rng(seeds[1]))
+        blended, corrections = shares @ predictions, []
+        if has_two_arms(sample.t) and len(rows) == len(blended):
+            residuals = replace(sample, y=sample.y - blended)
+            trends, added = Part.fit(ARMS, residuals, self.coding_.sizes, seeds[0], lambda: None)
+            blended, corrections = blended + added, [trends]
         *errors, self.held_out_rmse_ = (
             sample.scale * held_out_error(each, sample.y, sample.weights, rows) ** 0.5
-            for each in (*predictions, shares @ predictions)
+            for each in (*predictions, blended)
         )
-        return self._mixed(shares.tolist(), errors, parts)
+        return self._mixed(shares.tolist(), errors, parts, corrections)
 
-    def _mixed(self, shares: list[float], errors: list[float], parts: list[Part]) -> Mixture:
+    def _mixed(
+        self, shares: list[float], errors: list[float], parts: list[Part], corrections: list[Part]
+    ) -> Mixture:
         names = ["IBEX", *(part.method.title for part in parts)]
         self.weights_ = pd.Series(shares, names, name="weight")
         self.errors_ = pd.Series(errors, names, name="held_out_rmse")
         used = [(share, part) for share, part in zip(shares[1:], parts, strict=True) if share]
-        self.mixture_ = Mixture(self.ensemble_, shares[0], used)
+        self.mixture_ = Mixture(
+            self.ensemble_, shares[0], used + [(1.0, each) for each in corrections]
+        )
         return self.mixture_
 
     def _stored(self) -> Stored:
@@ -109,9 +124,12 @@ class Blend(IBEX):
         super()._restore(stored)
         figures = [stored.description["parts"][tag] for tag in ("ibex", *(m.tag for m in METHODS))]
         members = range(self.ensemble_.members)
-        parts = [Part(m, [stored.arrays[f"{m.tag} {at}"] for at in members]) for m in METHODS]
+        has_arms = f"{ARMS.tag} 0" in stored.arrays
+        *parts, trends = (
+            Part(m, [stored.arrays[f"{m.tag} {at}"] for at in members]) for m in (*METHODS, ARMS)
+        )
         shares, errors = ([each[tag] for each in figures] for tag in ("weight", "rmse"))
-        self.predictor_ = self._mixed(shares, errors, parts)
+        self.predictor_ = self._mixed(shares, errors, parts, [trends] * has_arms)
         return self
 
 

@@ -74,3 +74,15 @@ def test_the_certificate_is_about_the_blend_and_not_its_network():
     model = Blend("dose", **QUICK).fit(TABLE, y := np.sin(2 * TABLE.a + TABLE.dose))
     assert model.held_out_rmse_ < model.errors_["IBEX"] / 2
     assert model.audit(TABLE, y).certificate.estimate < model.errors_["IBEX"] ** 2 / 3
+
+
+def test_a_rare_arms_average_effect_is_not_shrunk_towards_the_common_arms(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(900, 2)), columns=["income", "age"])
+    table["arm"] = 1 * (rng.random(900) < 1 / (1 + np.exp(5 + 3 * table.income)))
+    effect = -2 - table.income  # nearly 0 for the treated, and −2 on average
+    y = table.income + table.arm * effect + rng.normal(0, 0.2, 900)
+    model = Blend("arm", **QUICK, conditional_support=False).fit(table, y)
+    assert model.effect(table, 0, 1).mean() == approx(effect.mean(), abs=0.2)
+    model.save(tmp_path)
+    assert load(tmp_path).effect(table, 0, 1).equals(model.effect(table, 0, 1))

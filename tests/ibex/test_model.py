@@ -173,3 +173,12 @@ def test_gates_find_the_few_columns_that_matter(quick):
     model = quick(encoder="deep", sparsity=0.5, steps=300, conditional_support=False)
     y = 2 * table[:, 0] - table[:, 1] + table[:, -1]
     assert model.fit(table, y).held_out_rmse_ < 0.25 * y.std()
+
+
+def test_many_more_columns_than_rows_do_not_cost_the_average_curve():
+    rng = np.random.default_rng(0)
+    table = np.column_stack([rng.normal(size=(400, 800)), rng.uniform(size=400)])
+    truth = np.sin(6 * table[:, -1])
+    model = IBEX(encoder="product", sparsity=0, cs_weight=0, folds=2, conditional_support=False)
+    model.set_params(steps=200).fit(table[:200], rng.normal(truth, 0.3)[:200])
+    assert np.std(model.predict(table[200:]) - truth[200:]) < 0.25
