@@ -17,11 +17,7 @@ from numpy.random import Generator
 from scipy.special import expit
 
 import theorycheck as tc
-from theorycheck.causal.propensity.balance import BalanceTest
-from theorycheck.causal.propensity.weights import Block
-from theorycheck.causal.treatments import Treatments
 from theorycheck.core.arrays import FloatArray
-from theorycheck.covariates.units import Units
 
 Assignment = Callable[[FloatArray, Generator], FloatArray]
 Outcomes = dict[str, float]
@@ -48,9 +44,6 @@ DOSES: dict[str, Assignment] = {
     "skewed": lambda x, rng: rng.gamma(2, np.exp(0.4 * index(x))),
     "bounded": lambda x, rng: rng.beta(1 + 4 * expit(index(x)), 1 + 4 * expit(-index(x))),
     "heaped": heaped_dose,
-    "random, heaped": lambda x, rng: rng.exponential(size=len(x)) * (rng.random(len(x)) < 0.2),
-    "square": lambda x, rng: 0.5 * x[:, 0] ** 2 + rng.normal(size=len(x)),
-    "parity": lambda x, rng: 0.7 * np.sign(x[:, :3].prod(axis=1)) + rng.normal(0, 0.6, len(x)),
 }
 
 
@@ -68,11 +61,12 @@ def weights(dose: str, rows: int, rng: Generator) -> Outcomes:
 def true_weights(rho: float, rows: int, rng: Generator) -> Outcomes:
     """The test alone, given the true propensity. A fitted one balances its own sample better."""
     x, t = draw(f"normal {rho}", rows, 5, rng)
-    test = BalanceTest(x, list("abcde"), Treatments.read(t), Units.separate(rows))
-    for block in np.array_split(np.arange(rows), 5):
-        likelihood = np.exp(-((t[block] - rho * index(x[block])[:, None]) ** 2) / (2 - 2 * rho**2))
-        test.add(Block.from_likelihood(block, likelihood, likelihood > 0))
-    return {"weights rejected": test.result().after.found}
+
+    def density(x: FloatArray, t: FloatArray) -> FloatArray:
+        return np.exp(-((t - rho * index(x)) ** 2) / (2 - 2 * rho**2))
+
+    certificate = tc.certify(lambda x, t: t, x, t, rng.normal(size=rows), propensity=density)
+    return {"weights rejected": certificate.weights_p_value <= 0.05}
 
 
 def typed_weights(rows: int, rng: Generator) -> Outcomes:
@@ -98,7 +92,6 @@ EXPERIMENTS = [
     partial(typed_weights, 300),
     partial(repeated_rows, "bootstrap"),
     partial(repeated_rows, "copies"),
-    partial(weights, "parity", 1000),
 ]
 
 

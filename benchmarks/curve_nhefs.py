@@ -10,21 +10,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
-from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingRegressor
 
 import theorycheck as tc
-from theorycheck.causal.curve.average import analyse
-from theorycheck.causal.curve.sample import Sample
+from theorycheck.causal.curve.average import analyse, read_study
 from theorycheck.causal.curve.sections import contrast_section, curve_section
 from theorycheck.causal.curve.tables import round_doses
-from theorycheck.covariates.units import Units
+from theorycheck.causal.observations import Observations
 from theorycheck.report import span
 from theorycheck.report.figures import Drawing
 
@@ -35,8 +31,8 @@ EVERYONE = pd.read_stata(files("causaldata.nhefs") / "nhefs.dta", convert_catego
 TEXTBOOK = EVERYONE[EVERYONE.smokeintensity <= 25]
 
 
-def sample_of(table: pd.DataFrame) -> Sample:
-    return Sample.read(table[COVARIATES], table[DOSE], table[OUTCOME])
+def sample_of(table: pd.DataFrame) -> Observations:
+    return read_study(table[COVARIATES], table[DOSE], table[OUTCOME])
 
 
 def pictures(folder: Path) -> None:
@@ -49,19 +45,11 @@ def pictures(folder: Path) -> None:
 
 
 def seeds(count: int) -> None:
-    """Only a user's model and repeated units are cross-fitted. Here pairs of rows act as units."""
-    sample = sample_of(TEXTBOOK.dropna(subset=OUTCOME))
-    paired = replace(sample, units=Units(np.arange(len(sample.y)) // 2))
-    boosting = HistGradientBoostingRegressor(max_iter=30, max_depth=3)
-    cases = {"default": (sample, None), "boosting": (sample, boosting), "units": (paired, None)}
-    for name, (rows, model) in cases.items():
-        fit = partial(analyse, rows, [-20, -10, 0, 10, 20], outcome_model=model)
-        runs = [fit(seed) for seed in range(count)]
-        estimates = np.array([run.curve.estimate for run in runs])
-        moves = np.ptp(estimates, axis=0) / runs[0].curve.standard_error.values
-        print(f"{name}: at +20, {span(estimates[:, -1], 3)}; range/error at most {moves.max():.2f}")
-        own, crossed = runs[0].curve.attrs, [run.overlap.effective_sample_size for run in runs]
-        print(f"  effective size {own['effective_sample_size']:.0f}, in overlap {span(crossed)}")
+    sample = sample_of(TEXTBOOK)
+    curves = [analyse(sample, [-20, -10, 0, 10, 20], seed).curve for seed in range(count)]
+    moves = np.std([curve.estimate for curve in curves], axis=0, ddof=1) / curves[0].standard_error
+    print(f"the seed moves the estimates by {span(moves)} standard errors")
+    print(f"effective size {span([curve.effective_sample_size for curve in curves], 3)}")
 
 
 def support() -> None:

@@ -95,15 +95,18 @@ class Search:
         large = np.array([trial.error for trial in trials])
         if len(self.sizes) < 2 or not abs(large.mean()) > large.std():
             return ""
-        small = np.array([each.error for each in self._trials(problem, self.sizes[0], len(large))])
+        # Small samples are cheap and noisy, so there are more of them.
+        count = len(large) * min(self.sizes[-1] // self.sizes[0], 10)
+        small = np.array([each.error for each in self._trials(problem, self.sizes[0], count)])
         # Any rate of convergence that is of use is faster than the eighth root of the rows.
         kept = (self.sizes[0] / self.sizes[-1]) ** (1 / 8)
-        surplus = np.sign(large.mean()) * (large - kept * small)
-        ratio = surplus.mean() / max(surplus.std(ddof=1), 1e-300) * len(surplus) ** 0.5
+        surplus = np.sign(large.mean()) * (large.mean() - kept * small.mean())
+        variance = large.var(ddof=1) / len(large) + kept**2 * small.var(ddof=1) / count
+        ratio = surplus / max(variance**0.5, 1e-300)
         return (
             f"Its bias is {small.mean():.3g} at {self.sizes[0]:,} rows, and still "
             f"{large.mean():.3g} at {self.sizes[-1]:,}."
-        ) * bool(stdtr(len(surplus) - 1, -ratio) < FALSE_ALARM and abs(large.mean()) > 1e-9)
+        ) * bool(stdtr(len(large) - 1, -ratio) < FALSE_ALARM and abs(large.mean()) > 1e-9)
 
     def _crossed(self, problem: Scenario, scenarios: Scenarios) -> Iterator[Problem]:
         """Problems of the same kind that take a few parts of their recipe from a random one."""
