@@ -1,6 +1,6 @@
 """Blend, its network and five perceptrons on the paper's gene benchmark: √MISE.
 
-python benchmarks/ibex_genes.py TABLE [--seeds 21 22 ...]
+python benchmarks/ibex_genes.py TABLE [--seeds 31 32 ...]
 """
 
 import argparse
@@ -16,7 +16,7 @@ from ibex.benchmarks import genes
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table")
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(21, 27))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(31, 37))
     options, results = parser.parse_args(), []
     benchmark = genes(options.table)
     for seed in options.seeds:

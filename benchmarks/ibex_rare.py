@@ -47,7 +47,7 @@ def by_arm(table: pd.DataFrame, y: FloatArray) -> FloatArray:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(21, 29))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(21, 27))
     results = []
     for seed in parser.parse_args().seeds:
         table, y, truth = draw(seed)

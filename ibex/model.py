@@ -116,7 +116,7 @@ class IBEX(Training, DoseResponseRegressor):
         elif chosen["encoder"] in ("linear", "product"):
             # With about as many columns as rows, it would learn each row by heart before the head
             # had learnt the average curve.
-            slow = min(1, rows / (5 * sizes.features)) ** 1.5
+            slow = min(1, rows / (5 * sizes.features)) ** 2
             shape = replace(shape, encoder_pace=slow * shape.encoder_pace)
         shape = shape if self.attention else replace(shape, attention_size=0)
         shape = shape if self.spline else replace(shape, spline_size=0)
