@@ -14,8 +14,14 @@ import xarray as xr
 
 from ibex.coding import TableCoding
 from ibex.fitting.ensemble import Ensemble
-from theorycheck.auditing import Audit, Certificate, audit_representation, certify
+from theorycheck.auditing import Audit, Certificate, audit_representation
+from theorycheck.auditing.certificate.run import certified
+from theorycheck.auditing.comparing.page import effects_section
+from theorycheck.auditing.comparing.result import Comparison
+from theorycheck.auditing.comparing.run import judged_effects
 from theorycheck.auditing.folder import as_json, audit_outputs, write_audit
+from theorycheck.auditing.held_out import HeldOut
+from theorycheck.auditing.losses import as_cap
 from theorycheck.auditing.page import (
     GLOSSARY,
     STATUSES,
@@ -25,6 +31,7 @@ from theorycheck.auditing.page import (
 )
 from theorycheck.auditing.record import IGNORABILITY, certificate_record
 from theorycheck.causal.observations import MIN_ROWS
+from theorycheck.causal.treatments import Treatments
 from theorycheck.core.arrays import FloatArray, IntArray
 from theorycheck.core.cubes import FORMAT_VERSION
 from theorycheck.core.results import Check
@@ -33,7 +40,7 @@ from theorycheck.report import Page, Section, Table
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EnsembleAudit:
-    """The model's certificate, and one `Audit` for each member.
+    """The model's certificate, whether its effects are real, and one `Audit` for each member.
 
     The certificate scores each row by the mean of the members that were not trained on it. A
     member's bounds and interval are about that member alone.
@@ -41,6 +48,7 @@ class EnsembleAudit:
 
     members: list[Audit]
     certificate: Certificate
+    effects: Comparison
 
     @property
     def checks(self) -> dict[str, Check]:
@@ -57,7 +65,7 @@ class EnsembleAudit:
     def __repr__(self) -> str:
         verdicts = self._by_member().set_index("Result").to_string(index_names=False)
         parts = [
-            *map(str, [self.certificate, *self.checks.values()]),
+            *map(str, [self.certificate, self.effects, *self.checks.values()]),
             verdicts,
             textwrap.fill(IGNORABILITY, 96),
         ]
@@ -68,6 +76,7 @@ class EnsembleAudit:
         return {
             "format_version": FORMAT_VERSION,
             "certificate": as_json(self.certificate.to_json()),
+            "effects": as_json(self.effects.to_json()),
             "checks": as_json({name: asdict(check) for name, check in self.checks.items()}),
             "ignorability": IGNORABILITY,
             "members": [member.to_json() for member in self.members],
@@ -107,7 +116,12 @@ class EnsembleAudit:
         page = Page(
             "How far can this model be trusted at other treatments?",
             [IGNORABILITY],
-            [certificate_section(self.certificate), self.section(), *details],
+            [
+                certificate_section(self.certificate),
+                effects_section(self.effects),
+                self.section(),
+                *details,
+            ],
             glossary=GLOSSARY,
             answer=self.certificate.sentence,
         )
@@ -161,8 +175,22 @@ def audit_members(
         audits.append(audit_representation(z[member], prediction=own, **arguments(rows)))
         totals[rows] += predict(x.to_numpy()[rows], t)[member]
     rows, counts = np.unique(np.concatenate(unseen), return_counts=True)
-    certificate = certify(lambda *_: totals[rows] / counts, **arguments(rows))
-    return EnsembleAudit(audits, certificate.reading(features))
+    given, places = arguments(rows), [rows.searchsorted(own) for own in unseen]
+
+    def at_others(treatments: Treatments) -> FloatArray:
+        asked = replace(treatments, codes=own_codes[treatments.codes], types=received.types)
+        t, sums = coding.treatments.transform(asked), np.zeros(len(rows))
+        for member, own in enumerate(places):
+            sums[own] += predict(x.to_numpy()[rows[own]], t[own])[member]
+        return sums / counts
+
+    del given["loss_cap"]
+    held_out = HeldOut.read(**given, weights=None)
+    received = treatments.take(rows)
+    own_codes = received.codes[np.unique(held_out.data.treatments.codes, return_index=True)[1]]
+    certificate, certifier = certified(held_out, totals[rows] / counts, as_cap(loss_cap))
+    effects = judged_effects(certifier, at_others, totals[rows] / counts, y[rows])
+    return EnsembleAudit(audits, certificate.reading(features), effects)
 
 
 def _middle(checks: list[Check]) -> Check:

@@ -132,6 +132,7 @@ def predict(
     *,
     doses: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     goal: Goal = None,
+    confidence: float | None = None,
     reading: Reading = AS_IT_IS,
     out: Path | None = None,
     overwrite: bool = False,
@@ -149,6 +150,8 @@ def predict(
         as in 10:0.5.
     goal
         Recommend each row's supported treatment with the highest or lowest outcome.
+    confidence
+        Add limits that hold this share of outcomes, such as 0.9. They are not for an effect.
     out
         A CSV file to write, in place of standard output.
     overwrite
@@ -169,7 +172,7 @@ def predict(
 
     fitted = load(model)
     file = as_in_training(reading, fitted).open(table)
-    text = csv_text(predictions(fitted, file, doses, goal), file.decimal or ".")
+    text = csv_text(predictions(fitted, file, doses, goal, confidence), file.decimal or ".")
     if outputs is None:
         sys.stdout.write(text)
         return

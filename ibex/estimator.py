@@ -23,10 +23,13 @@ from ibex.fitting.folds import NEW, Coded, Fingerprints, Folds
 from ibex.fitting.sample import Sample, as_outcome, as_weights, outcome_name
 from ibex.fitting.selection import Ceilings, Options, Selection, select, trial_count
 from ibex.fitting.settings import Training, as_device, as_seeds
+from ibex.intervals import calibrated
 from ibex.layers import Stack
 from ibex.questions import Predictor, Questions
 from ibex.storage import Stored
 from ibex.training import Network, Rows, Schedule, Sizes, Trained, train
+from theorycheck.causal.crossfit.design import spaced
+from theorycheck.causal.margins import Margins
 from theorycheck.causal.support import Support
 from theorycheck.core.arrays import FloatArray, IntArray, as_count, common_rows, same_index
 from theorycheck.core.progress import progress
@@ -118,7 +121,20 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
         held_out = self._deal(coded, units, fold_seed)
         sample = Sample(coded.x, coded.t, coded.y, mean, scale, weights, units.labels, held_out)
         self.predictor_ = self._fit_predictor(sample, seeds)
+        self.margins_ = None
+        if self.support_ is not None:
+            rows = table, self._held_out(sample), outcome, weights
+            self.margins_ = calibrated(self.support_, self.coding_, *rows)
         return self
+
+    def _held_out(self, sample: Sample) -> FloatArray:
+        """Each row's prediction by the member that never saw it, or NaN."""
+        prediction = np.full(len(sample.y), np.nan)
+        for member, rows in enumerate(sample.held_out if self.folds > 1 else []):
+            rows = spaced(rows, 4000)
+            x, t = sample.x[rows].astype(float), sample.t[rows].astype(float)
+            prediction[rows] = self.predictor_.paired(x, t)[member]
+        return self.outcome_range_.held(prediction)
 
     def _deal(self, coded: Coded, units: Units, seed: int) -> list[IntArray]:
         folds = as_count(self.folds, "folds")
@@ -229,6 +245,7 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
     def _stored(self) -> Stored:
         ensemble = self.ensemble_
         support_arrays, support = self.support_.to_state() if self.support_ else ({}, None)
+        margin_arrays, margins = self.margins_.to_state() if self.margins_ else ({}, None)
         description = {
             "method": self._stored_as(),
             "settings": self.get_params(),
@@ -243,10 +260,13 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
             "held_out_rmse": self.held_out_rmse_,
             "history": self.history_.to_dict("list"),
             "support": support,
+            "margins": margins,
             "folds": self.folds_.to_json(),
         }
         weights = {tag: part.numpy() for tag, part in ensemble.network.tagged_weights().items()}
-        return Stored(description, {"network": weights, "support": support_arrays})
+        return Stored(
+            description, {"network": weights, "support": support_arrays, "margins": margin_arrays}
+        )
 
     def _restore(self, stored: Stored) -> Self:
         facts, arrays = stored
@@ -264,6 +284,9 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
         else:
             self.folds_ = Folds.from_json(facts["folds"])
         self.support_ = facts["support"] and Support.from_state(arrays["support"], facts["support"])
+        self.margins_ = facts.get("margins") and Margins.from_state(
+            arrays["margins"], facts["margins"]
+        )
         members, mean, scale = facts["ensemble"]
         network = self._network(self.design_, Stack(members, torch.Generator()), coding.sizes)
         network.double().eval().take_weights(arrays["network"])

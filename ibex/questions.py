@@ -13,9 +13,12 @@ from sklearn.utils import gen_batches
 from ibex.coding import TableCoding
 from ibex.coding.grids import as_grid, labelled_surface
 from ibex.coding.outcomes import OutcomeRange
+from ibex.intervals import as_support_reads
+from theorycheck.causal.margins import Margins
 from theorycheck.causal.support import Support
 from theorycheck.causal.treatments import Treatments
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
+from theorycheck.core.confidence import as_confidence
 from theorycheck.core.progress import waiting
 from theorycheck.risk import Goal, goal_sign
 
@@ -39,6 +42,7 @@ class Questions:
     coding_: TableCoding
     predictor_: Predictor
     support_: Support | None
+    margins_: Margins | None
     outcome_range_: OutcomeRange
     verbose: bool | None
 
@@ -49,6 +53,24 @@ class Questions:
         """Each row's expected outcome at the treatment named in that row."""
         table = self._table(X)
         return self._paired(table, self.coding_.treatments.read(table))
+
+    def predict_interval(self, X: Any, confidence: float = 0.9) -> pd.DataFrame:
+        """`lower` and `upper` limits for each row's outcome at the treatment named in that row.
+
+        They are for an outcome with its noise, not for an effect, and are infinite where the
+        treatment is unsupported.
+        """
+        table, confidence = self._table(X), as_confidence(confidence)
+        if self.support_ is None or self.margins_ is None:
+            raise ValueError(
+                "this model has no intervals. Fit it again, with conditional_support=True and at "
+                "least 20 held-out rows."
+            )
+        prediction, weights = self.predict(table), np.where(self.supported(table), 1, np.inf)
+        rows = as_support_reads(self.support_, self.coding_, table)
+        margins = self.margins_.of(*rows, prediction, weights, confidence)
+        limits = {"lower": prediction - margins, "upper": prediction + margins}
+        return pd.DataFrame(limits, table.index)
 
     def effect(self, X: Any, t0: Any, t1: Any) -> pd.Series:
         """Each row's outcome at treatment t1, minus its outcome at t0.

@@ -6,6 +6,8 @@ from . import testing as testing
 from .auditing import audit as audit
 from .auditing import audit_representation as audit_representation
 from .auditing import certify as certify
+from .auditing.comparing.run import compare_models as compare_models
+from .auditing.prediction_intervals import conformal as conformal
 from .bounds import Bound as Bound
 from .causal.curve.average import average_dose_response as average_dose_response
 from .causal.curve.average import subgroup_curves as subgroup_curves

@@ -22,6 +22,7 @@ from ibex.blend import Blend
 from ibex.coding.disclosure import rounded, shared_range, units_with
 from ibex.estimator import DoseResponseRegressor
 from ibex.fitting.folds import Folds
+from theorycheck.auditing.comparing.page import effects_section
 from theorycheck.auditing.overlap_page import balance_section, overlap_section
 from theorycheck.auditing.page import (
     GLOSSARY,
@@ -52,10 +53,10 @@ def write_analysis(
     data, curves = everyone.with_outcomes, trace_curves(model, everyone, seed)
     outcome, treatment = str(data.y.name), listing(model.coding_.treatments.columns)
     average = average_section(curves, outcome)
-    certificate, *conditions = _audit_sections(model, data, seed)
+    leading, conditions = _audit_sections(model, data, seed)
     sections = [
         replace(average, findings=(), text=average.findings),
-        certificate,
+        *leading,
         _fit_section(model, data),
         _rows_section(model, everyone, curves[0]),
         individual_section(curves, outcome),
@@ -77,7 +78,7 @@ def write_analysis(
     table = csv_text(pd.concat(curve.average() for curve in curves))
     (folder / "average_curve.csv").write_text(table, encoding="utf-8")
     others = [finding for section in sections[2:] for finding in section.findings]
-    return [*certificate.findings, page.answer, *average.findings, *others, IGNORABILITY]
+    return [*leading[0].findings, page.answer, *average.findings, *others, IGNORABILITY]
 
 
 def _rows_section(model: DoseResponseRegressor, everyone: Observations, curve: Curve) -> Section:
@@ -240,15 +241,17 @@ def _overlap_sections(
     return [overlap_section(result), balance_section(result)]
 
 
-def _audit_sections(model: DoseResponseRegressor, data: Observations, seed: int) -> list[Section]:
-    """The certificate, and then the conditions of the bounds."""
+def _audit_sections(
+    model: DoseResponseRegressor, data: Observations, seed: int
+) -> tuple[list[Section], list[Section]]:
+    """The certificate and the test of the effects; and the conditions of the bounds."""
     if model.folds_ == Folds():
         reason = "The model was not audited: rows repeat a unit, so give --groups to name each."
-        return [Section("Audit", findings=reason)]
+        return [Section("Audit", findings=reason)], []
     unseen = model.unseen_rows(data.table, data.y, data.groups)
     if min(data.units.iloc[rows].nunique() for rows in unseen) < MIN_ROWS:
         reason = f"The model was not audited: each member needs {MIN_ROWS} units that it never saw."
-        return [Section("Audit", findings=reason)]
+        return [Section("Audit", findings=reason)], []
     audit = model.audit(data.table, data.y, seed=seed, groups=data.groups)
     scope = (
         "These are the conditions of theoretical bounds on a network's error. The certificate and "
@@ -257,4 +260,5 @@ def _audit_sections(model: DoseResponseRegressor, data: Observations, seed: int)
     power = "Each member is judged on its own fold, so this finds less than all rows would."
     section = audit.section()
     findings, text = [f"{section.findings[0]} {power}"], [scope, *section.text]
-    return [certificate_section(audit.certificate), replace(section, findings=findings, text=text)]
+    leading = [certificate_section(audit.certificate), effects_section(audit.effects)]
+    return leading, [replace(section, findings=findings, text=text)]

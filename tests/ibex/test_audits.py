@@ -43,7 +43,9 @@ def test_a_check_fails_when_it_fails_for_half_of_the_members(audit):
         check = audit.checks["independence"]
         checks = [{"independence": replace(check, status=status)} for status in statuses]
         members = [replace(audit.members[0], checks=each) for each in checks]
-        return EnsembleAudit(members, audit.certificate).checks["independence"].status
+        return (
+            EnsembleAudit(members, audit.certificate, audit.effects).checks["independence"].status
+        )
 
     assert verdict("not_rejected", "fails", "not_rejected") == "not_rejected"
     assert verdict("fails", "not_rejected", "fails") == verdict("holds", "fails") == "fails"

@@ -82,7 +82,9 @@ def audit_sections(audit: Any, name: str = "audit") -> list[Section]:
     """The certificate, the bounds and the checks. `name` keeps several audits' files apart."""
     record = _record(audit)
     certified = [certificate_section(record, name)] if record.certificate_status.item() else []
-    return [*certified, _bounds_section(record, name), _checks_section(record, name)]
+    sentence = record.effects_sentence.item() if "effects_sentence" in record else ""
+    effects = [Section("Are the effects real?", findings=sentence)] * bool(sentence)
+    return [*certified, *effects, _bounds_section(record, name), _checks_section(record, name)]
 
 
 def certificate_section(certificate: Any, name: str = "audit") -> Section:

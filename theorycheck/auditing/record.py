@@ -85,6 +85,9 @@ def audit_record(
         "gap_bound_upper": along("bound", "upper", "upper 95% limit of that bound"),
         "bound_title": along("bound", "title", "the bound's name in words"),
         "bound_formula": along("bound", "formula", "its formula"),
+        "effects_sentence": _variable(
+            (written["effects"] or {}).get("sentence", ""), "whether the predicted effects are real"
+        ),
         "loss_cap": _variable(written["loss_cap"], "cap on the squared error"),
         "counterfactual_error_status": _variable(interval["status"], "estimated or undetermined"),
         "counterfactual_error_lower": _variable(interval["lower"], "lower limit, on all pairs"),

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import xarray as xr
 
 from theorycheck.auditing.certificate.result import Certificate
+from theorycheck.auditing.comparing.result import Comparison
 from theorycheck.auditing.folder import as_json, audit_outputs, write_audit
 from theorycheck.auditing.page import audit_page
 from theorycheck.auditing.record import IGNORABILITY, audit_record
@@ -37,10 +38,12 @@ class Audit:
     """The certificate, the seven checks, and each bound's standing.
 
     `figures` holds the numbers behind the checks. Without predictions and outcomes there is no
-    loss, so `certificate` is None, and so is `loss_cap` unless it was given.
+    loss, so `certificate` is None, and so is `loss_cap` unless it was given. `effects` says
+    whether the predicted effects are real, and needs `predict` itself.
     """
 
     certificate: Certificate | None
+    effects: Comparison | None
     checks: dict[str, Check]
     bounds: dict[str, BoundStanding]
     figures: dict[str, float]
@@ -71,6 +74,7 @@ class Audit:
         reason = textwrap.indent(textwrap.fill(interval.reason, 94), "  ")
         parts = [
             self.certificate,
+            self.effects,
             *self.checks.values(),
             "\n".join(bounds),
             f"{interval}\n{reason}",
@@ -96,6 +100,7 @@ class Audit:
         return {
             "format_version": FORMAT_VERSION,
             "certificate": self.certificate and self.certificate.to_json(),
+            "effects": self.effects and self.effects.to_json(),
             "checks": {name: asdict(check) for name, check in self.checks.items()},
             "bounds": {
                 name: asdict(bound) | {"reason": bound.reason}

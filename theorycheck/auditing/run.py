@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,19 @@ import pandas as pd
 from theorycheck.auditing.certificate.certifier import Certifier
 from theorycheck.auditing.checks.cap import check_bounded_loss
 from theorycheck.auditing.checks.finding import Finding
+from theorycheck.auditing.comparing.run import judged_effects
 from theorycheck.auditing.conditions import check_encoder
 from theorycheck.auditing.losses import Losses, as_cap, checked_outcomes
 from theorycheck.auditing.models import encoding_function, evaluate
 from theorycheck.auditing.result import Audit
 from theorycheck.auditing.standing import standings
 from theorycheck.bounds import BOUNDS, as_bounds
+from theorycheck.causal.crossfit.assignment import UsersFunction
 from theorycheck.causal.crossfit.fit import CrossFit
 from theorycheck.causal.observations import MIN_ROWS, Observations, as_covariates
 from theorycheck.causal.positivity import Overlap
 from theorycheck.causal.treatments import Treatments
-from theorycheck.core.arrays import as_count, as_matrix, common_rows, same_index
+from theorycheck.core.arrays import FloatArray, as_count, as_matrix, common_rows, same_index
 from theorycheck.core.progress import waiting
 from theorycheck.core.threads import one_thread
 from theorycheck.covariates import FEWEST_ROWS, CovariateCoding, as_table, check_inputs
@@ -68,16 +71,22 @@ def audit(
     common_rows(MIN_ROWS, x=x if np.ndim(x) else [x], t=Treatments.read(t))
     z, again = (evaluate(encoding_function(encoder), seed + at, x=x) for at in range(2))
     matrix, repeated = (as_matrix(each, "the encoder's output z") for each in (z, again))
-    prediction = None
+    prediction = at_others = None
     if predict is not None:
         z = matrix if hasattr(z, "detach") and not hasattr(t, "detach") else z
         typed = {} if treatment_type is None else {"treatment_type": treatment_type}
         prediction = as_matrix(evaluate(predict, seed, z=z, t=t, **typed), "the output of predict")
+        call = partial(evaluate, predict, seed)
+        others = UsersFunction(
+            call, "predict", t, treatment_type, Treatments.read(t, treatment_type)
+        )
+        at_others = partial(others, z)
     return audit_representation(
         *(matrix, t, as_covariates(x), prediction, y, loss_cap, seed),
         treatment_type=treatment_type,
         bounds=bounds,
         groups=groups,
+        at_others=at_others,
         is_random=bool((np.abs(matrix - repeated) > 1e-4 * matrix.std(axis=0) + 1e-12).any()),
     )
 
@@ -97,11 +106,13 @@ def audit_representation(
     bounds: Mapping[str, Any] | None = None,
     groups: Any = None,
     is_random: bool | None = None,
+    at_others: Callable[[Treatments], FloatArray] | None = None,
 ) -> Audit:
     """`audit`, for a representation and predictions that are already computed.
 
     Without x, what z has lost cannot be measured, and the weights are modelled on z. `is_random`
-    says whether the encoder adds noise, if that is known.
+    says whether the encoder adds noise, if that is known. `at_others` predicts each row at other
+    treatments, which judging the effects needs.
     """
     _both_or_neither(prediction=prediction, y=y)
     same_index(
@@ -127,11 +138,12 @@ def audit_representation(
     treatments, units = data.treatments, data.units
     if units.count < MIN_ROWS:
         raise ValueError(f"an audit needs {MIN_ROWS} units, and groups names {units.count}")
-    fit, losses, certificate = CrossFit.fit(data, seed), None, None
+    fit, losses, certificate, effects = CrossFit.fit(data, seed), None, None, None
     if outcomes is not None:
         certifier = Certifier.of(fit)
         losses = Losses.capping(*outcomes, cap, certifier.weights)
         (certificate,) = certifier.certificates([losses], given=given)
+        effects = at_others and judged_effects(certifier, at_others, *outcomes)
     overlap, bounded = Overlap.of(fit, fit.population_weights()), check_bounded_loss(losses)
     for_checks = np.random.default_rng(seed).spawn(3)[2]
 
@@ -148,6 +160,7 @@ def audit_representation(
     findings = [*before, bounded, _overlap_finding(overlap, on_z=x is None), independence]
     return Audit(
         certificate=certificate,
+        effects=effects,
         checks={finding.check.name: finding.check for finding in findings},
         bounds=standings((BOUNDS | own).values(), basis, encoder.laws_of_x, losses),
         figures={name: value for finding in findings for name, value in finding.figures.items()},

@@ -22,7 +22,7 @@ from theorycheck.core.threads import one_thread
 from theorycheck.covariates import as_table
 from theorycheck.covariates.units import Units
 
-_GRID_CELLS = 1_000_000
+_GRID_CELLS, _BLOCK_ROWS = 1_000_000, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +97,14 @@ class Support:
             for rows in chunks
         ]
         return np.vstack(parts) & is_familiar[:, None]
+
+    def weights(self, table: FloatArray, t: Treatments) -> FloatArray:
+        """p(t)/p(t | x) for rows like those that were fitted, with p(t) from a block of them."""
+        weights, order = np.empty(len(t)), np.random.default_rng(0).permutation(len(t))
+        for rows in np.array_split(order, -(-len(t) // _BLOCK_ROWS)):
+            likelihood = self.propensity.crossed(table[rows], t.doses[rows], t.codes[rows])[0]
+            weights[rows] = likelihood.mean(axis=0) / likelihood.diagonal()
+        return weights
 
     def possible(
         self, table: FloatArray, ranges: FloatArray, doses: FloatArray, codes: IntArray

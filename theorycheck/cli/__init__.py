@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, Parameter
 
+from theorycheck.cli.compare import compare
 from theorycheck.cli.curve import curve
 from theorycheck.cli.encoder import audit
 from theorycheck.cli.validate import validate
@@ -15,6 +16,7 @@ app = App(
     default_parameter=Parameter(negative=()),
 )
 app.command(audit)
+app.command(compare)
 app.command(curve)
 app.command(validate)
 

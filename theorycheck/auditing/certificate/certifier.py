@@ -71,7 +71,7 @@ class Certifier:
         self, losses: Losses, modelled: Modelled | None, among: Any = (True, True)
     ) -> Evidence:
         """On the covered pairs. `among` narrows them: by row, and by shuffled pair."""
-        pairs = self._pair_weights * (self.shuffled <= WEIGHT_CLIP) * among[1]
+        pairs = self.pair_weights * (self.shuffled <= WEIGHT_CLIP) * among[1]
         sample = self._sample(losses, self.weights * among[0])
         part = self._among_pairs(1.0 * (self.shuffled[0] <= WEIGHT_CLIP))
         return Evidence(sample, part).corrected(modelled, pairs)
@@ -94,7 +94,7 @@ class Certifier:
         return Certificate(
             status="conditional" if is_trusted else "undetermined",
             is_exact=is_known and losses.cap_was_given and not np.ptp(fit.data.weights),
-            share=float(np.average(self.shuffled <= WEIGHT_CLIP, weights=self._pair_weights)),
+            share=float(np.average(self.shuffled <= WEIGHT_CLIP, weights=self.pair_weights)),
             factual_error=float(np.average(losses.capped, weights=fit.data.weights)),
             removed=losses.removed,
             confidence=confidence,
@@ -106,7 +106,7 @@ class Certifier:
             ),
             pehe=self._pehe(losses, mean_errors, 1 - confidence, is_trusted),
             _region=inside,
-            _clipped=clipped.corrected(modelled, self._pair_weights * kept),
+            _clipped=clipped.corrected(modelled, self.pair_weights * kept),
             _covers=self.covers,
             _test=lambda: self._p_value,
         )
@@ -154,7 +154,7 @@ class Certifier:
         return np.minimum(self.own, WEIGHT_CLIP) * self.fit.data.weights * self.fit.for_sampling
 
     @cached_property
-    def _pair_weights(self) -> FloatArray:
+    def pair_weights(self) -> FloatArray:
         """Two rows of one unit are no independent pair."""
         sampled = self.fit.data.weights
         return (self.turns[self.partners] != self.turns) * sampled * sampled[self.partners]
@@ -165,7 +165,7 @@ class Certifier:
 
     def _among_pairs(self, values: FloatArray) -> WeightedSample:
         """Values in [0, 1] of the first shuffle. Partners' units take their turn together."""
-        weights = self._pair_weights[0]
+        weights = self.pair_weights[0]
         return WeightedSample(values, 1.0, weights, weights.max(), self.turns // 2)
 
 

@@ -8,16 +8,14 @@ from typing import Any
 from theorycheck.auditing.certificate.certifier import Certifier
 from theorycheck.auditing.certificate.result import Certificate
 from theorycheck.auditing.certificate.smooth import smooth_limit
+from theorycheck.auditing.held_out import HeldOut
 from theorycheck.auditing.losses import Losses, as_cap, checked_outcomes
 from theorycheck.auditing.models import evaluate
-from theorycheck.causal.crossfit.assignment import Known, UsersFunction
-from theorycheck.causal.crossfit.fit import CrossFit
 from theorycheck.causal.observations import Observations
-from theorycheck.core.arrays import as_count, as_floats, same_index
+from theorycheck.core.arrays import as_floats
 from theorycheck.core.confidence import CONFIDENCE, as_confidence
 from theorycheck.core.progress import waiting
 from theorycheck.core.threads import one_thread
-from theorycheck.covariates import check_inputs
 
 
 @waiting("Certifying")
@@ -63,31 +61,32 @@ def certify(
     """
     if not callable(predict) or not (propensity is None or callable(propensity)):
         raise ValueError("predict and propensity must be functions of (x, t)")
-    same_index(x=x, t=t, y=y, groups=groups, treatment_type=treatment_type, weights=weights)
-    confidence, seed, cap = as_confidence(confidence), as_count(seed, "seed", 0), as_cap(loss_cap)
-    data = Observations.read(x, t, None, groups, weights, treatment_type)
-    _check_lipschitz(lipschitz, data)
+    confidence, cap = as_confidence(confidence), as_cap(loss_cap)
+    rows = HeldOut.read(x, t, y, groups, weights, treatment_type, seed)
+    _check_lipschitz(lipschitz, rows.data)
     typed = {} if treatment_type is None else {"treatment_type": treatment_type}
-    prediction, outcome = checked_outcomes(
-        evaluate(predict, seed, x=x, t=t, **typed), y, len(data.y)
-    )
-    check_inputs(data.x, y=y)
-
-    def as_called(function: Callable[..., Any], name: str) -> UsersFunction:
-        return UsersFunction(
-            partial(evaluate, function, seed), name, t, treatment_type, data.treatments
-        )
-
-    known = None if propensity is None else (Known(as_called(propensity, "propensity")), x)
-    with one_thread:
-        certifier = Certifier.of(CrossFit.fit(data, seed, known))
-        losses = Losses.capping(prediction, outcome, cap, certifier.weights)
-        (certificate,) = certifier.certificates([losses], confidence)
+    output = evaluate(predict, seed, x=x, t=t, **typed)
+    certificate, certifier = certified(rows, output, cap, confidence, propensity)
     if lipschitz is None:
         return certificate
-    at_doses = partial(as_called(predict, "predict"), x)
-    limit = smooth_limit(certifier.fit, at_doses, outcome, lipschitz, confidence)
+    at_doses = partial(rows.as_called(predict, "predict"), x)
+    limit = smooth_limit(certifier.fit, at_doses, rows.y, lipschitz, confidence)
     return replace(certificate, smooth_upper=limit)
+
+
+@one_thread
+def certified(
+    rows: HeldOut,
+    prediction: Any,
+    cap: float | None,
+    confidence: float = CONFIDENCE,
+    propensity: Callable[..., Any] | None = None,
+) -> tuple[Certificate, Certifier]:
+    """The certificate, and its cross-fit for further questions."""
+    outcomes = checked_outcomes(prediction, rows.y, len(rows.y))
+    certifier = Certifier.of(rows.cross_fit(propensity))
+    losses = Losses.capping(*outcomes, cap, certifier.weights)
+    return certifier.certificates([losses], confidence)[0], certifier
 
 
 def _check_lipschitz(lipschitz: Any, data: Observations) -> None:

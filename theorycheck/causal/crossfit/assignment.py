@@ -55,6 +55,7 @@ class UsersFunction:
     treatments: Treatments
 
     def __call__(self, x: Any, t: Treatments) -> FloatArray:
+        x = rows_of(x, np.arange(len(t)))
         arguments = {"x": x, "t": self._like_given(t.doses)}
         if self.treatment_type is not None:
             examples = np.unique(self.treatments.codes, return_index=True)[1]
@@ -85,7 +86,7 @@ class Known:
     density: UsersFunction
 
     def paired(self, x: Rows, t: Treatments) -> FloatArray:
-        density = self.density(rows_of(x.given, np.arange(len(t))), t)
+        density = self.density(x.given, t)
         if (density < 0).any():
             raise ValueError("propensity must return one density of at least 0 for each row")
         return density

@@ -125,6 +125,10 @@ class Stack:
             means = [np.mean([fold.parts(part) for fold in self.folds], axis=0) for part in parts]
         return self.centre + self.scale * np.vstack([_mixed(self.weights, each) for each in means])
 
+    def variance(self, coded: Coded) -> float:
+        """Of the first target's prediction. A fold's differs from their mean by 1/(K − 1) of it."""
+        return (len(self.folds) - 1) * float(np.var(self.of(coded)[:, 0] - self.held_out[:, 0]))
+
 
 def _mixed(weights: FloatArray, parts: FloatArray) -> FloatArray:
     return np.einsum("tl,lrt->rt", weights, parts)

@@ -106,6 +106,17 @@ class TreatmentModel:
             return self.rows.table
         return self._scores.standardised(self._scores.stack.of(self._coded))
 
+    @property
+    def error_share(self) -> float:
+        """About how much of what the first score leaves unexplained is that score's own error."""
+        if self._scores is None:
+            return 0.0
+        stack = self._scores.stack
+        variance = stack.variance(self._coded)
+        return float(
+            variance / max(stack.scale[0] ** 2 - stack.held_out[:, 0].var(), variance, 1e-300)
+        )
+
     def new_rows(self, x: Any, coded: Coded) -> Rows:
         if self._scores is None:
             return Rows(x, coded.numbers[:, :0])

@@ -1,0 +1,41 @@
+"""The limits that a model gives for one row's outcome, calibrated on its held-out rows."""
+
+import numpy as np
+import pandas as pd
+
+from ibex.coding import TableCoding
+from theorycheck.causal.margins import Margins
+from theorycheck.causal.observations import MIN_ROWS
+from theorycheck.causal.support import Support
+from theorycheck.causal.treatments import Treatments, asked_codes
+from theorycheck.core.arrays import FloatArray
+from theorycheck.core.threads import one_thread
+
+
+def as_support_reads(
+    support: Support, coding: TableCoding, table: pd.DataFrame
+) -> tuple[FloatArray, Treatments]:
+    own = coding.treatments.read(table)
+    codes = asked_codes(coding.treatments.labels(own), support.types, len(own))
+    treatments = Treatments(own.doses, codes, support.dose_names, support.types)
+    return support.inputs.of(coding.covariates_of(table))[0], treatments
+
+
+@one_thread
+def calibrated(
+    support: Support,
+    coding: TableCoding,
+    table: pd.DataFrame,
+    prediction: FloatArray,
+    y: FloatArray,
+    weights: FloatArray | None,
+) -> Margins | None:
+    """`prediction` is NaN for rows that no member held out. With too few others it gives None."""
+    rows = np.flatnonzero(~np.isnan(prediction) & (True if weights is None else weights > 0))
+    if len(rows) < MIN_ROWS:
+        return None
+    x, t = as_support_reads(support, coding, table.iloc[rows])
+    stabilised = np.minimum(support.weights(x, t), max(5, len(rows) ** (1 / 3)))
+    return Margins.fit(
+        x, t, prediction[rows], y[rows], stabilised * (1 if weights is None else weights[rows])
+    )

@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+import ibex
+from ibex.cli import main as ibex_main
+from theorycheck.cli import main
+
+
+def draw(rows, seed, shift=0):
+    age, kg, noise, error = np.random.default_rng(seed).normal(size=(4, rows))
+    mg = np.roll(age / 2 + noise, shift)
+    return pd.DataFrame({"age": age, "kg": kg, "mg": mg}), age + mg + np.exp(kg / 2) * error
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("intervals") / "model.safetensors"
+    settings = {"encoder": "linear", "sparsity": 0, "cs_weight": 0, "learning_rate": 0.02}
+    ibex.IBEX("mg", steps=150, **settings).fit(*draw(2500, 0)).save(path)
+    return path
+
+
+def test_a_saved_model_covers_outcomes_at_random_doses_and_none_without_support(saved):
+    model, (table, y) = ibex.load(saved), draw(5000, 1, shift=1)
+    limits, supported = model.predict_interval(table, 0.9), model.supported(table)
+    assert ((limits.lower <= y) & (y <= limits.upper))[supported].mean() == approx(0.9, abs=0.025)
+    assert np.isinf(limits.upper).tolist() == (~supported).tolist()
+    widths = (limits.upper - limits.lower)[supported]
+    assert widths[table.kg > 1].mean() > 2 * widths[table.kg < -1].mean()
+
+
+def test_the_commands_write_limits_and_compare_a_saved_model(saved, tmp_path, capsys):
+    table, y = draw(300, 2)
+    table.assign(pain=y).to_csv(tmp_path / "rows.csv", index=False)
+    rows, out = str(tmp_path / "rows.csv"), str(tmp_path / "out.csv")
+    options = ["--doses", "0", "--confidence", "0.8", "--out", out]
+    assert ibex_main(["predict", str(saved), rows, *options]) == 0
+    written = pd.read_csv(out)
+    expected = ibex.load(saved).predict_interval(table.assign(mg=0.0), 0.8)
+    assert written.predicted_upper_at_0.values == approx(expected.upper.values)
+    assert (written.predicted_lower < written.predicted).all()
+    roles = ["--treatment", "mg", "--outcome", "pain", "--covariates", "age", "kg"]
+    assert main(["compare", rows, *roles, "--models", str(saved)]) == 0
+    assert "are borne out" in " ".join(capsys.readouterr().out.split())

@@ -1,0 +1,149 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from pytest import approx
+from scipy.special import expit
+
+import theorycheck as tc
+from theorycheck.cli import main
+
+
+def truth(x, t):
+    return 2 * np.asarray(x)[:, 0] + np.asarray(t) * (1 + np.asarray(x)[:, 1])
+
+
+def shared(x, t):
+    return 2 * np.asarray(x)[:, 0] + np.asarray(t)
+
+
+MODELS = {
+    "right": truth,
+    "shifted": lambda x, t: truth(x, t) + 3,
+    "shared": shared,
+    "doubled": lambda x, t: 2 * truth(x, t) - 2 * x[:, 0],
+    "invented": lambda x, t: shared(x, t) + t * x[:, 2],
+    "flat": lambda x, t: 2.5 * x[:, 0],
+}
+
+
+def draw(rows=2000, seed=0):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rows, 3))
+    t = 0.5 * x[:, 0] + rng.normal(size=rows)
+    return x, t, truth(x, t) + rng.normal(size=rows)
+
+
+@pytest.fixture(scope="module")
+def result():
+    return tc.compare_models(MODELS, *draw(), goal="max")
+
+
+def test_differences_in_effect_loss_are_those_in_the_true_error_of_the_effects(result):
+    for name, error in {"shifted": 0, "shared": 1, "doubled": 2, "invented": 2, "flat": 2}.items():
+        found = result.difference(name, "right")
+        assert abs(found.value - error) <= 3 * found.standard_error + 1e-9
+    assert {*result.contenders} == {"right", "shifted"}
+    assert "cannot be told from" in result.sentence
+
+
+def test_the_counterfactual_error_also_judges_the_level(result):
+    assert result.difference("shifted", "right", "outcomes").value == approx(9, abs=0.4)
+    assert result.table.counterfactual_error["right"] == approx(1, abs=0.12)
+    two = {name: MODELS[name] for name in ("shifted", "shared")}
+    assert tc.compare_models(two, *draw(500), on="outcomes").contenders == ["shared"]
+
+
+def test_slopes_say_whose_effects_and_differences_are_real(result):
+    table = result.table
+    slopes = table.calibration_slope[["right", "doubled", "invented"]]
+    assert slopes.tolist() == approx([1, 0.5, 0.5], abs=0.08)
+    assert table.index[table.has_real_differences].tolist() == ["right", "shifted", "doubled"]
+    assert "one curve for everyone" in result.verdict("shared")
+    assert "No effect" in result.verdict("flat")
+    groups = result.groups.loc["right"]
+    assert groups.measured.values == approx(groups.predicted.values, abs=0.2)
+    assert np.ptp(result.groups.loc["invented"].measured) < 0.5
+
+
+def test_only_real_differences_give_better_recommendations(result):
+    gains = result.table.policy_gain_lower
+    assert gains["right"] > 0 > gains["invented"]
+
+
+def test_a_kink_that_all_rows_share_is_no_difference_between_them():
+    x, t, y = draw(3000)
+    y = y - t * x[:, 1] + 3 * np.abs(t)
+    model = {"confounded": lambda x, t: t * (1 + x[:, 0])}
+    assert not tc.compare_models(model, x, t, y).table.has_real_differences.any()
+
+
+def test_labels_and_torch_modules_are_compared(tmp_path):
+    x, _, y = draw(600)
+    arm = np.where(np.random.default_rng(1).random(600) < expit(x[:, 0]), "new", "old")
+    models = {
+        "helps": lambda x, arm: 2.0 * (arm == "new"),
+        "harms": lambda x, arm: -(arm == "new").astype(float),
+    }
+    result = tc.compare_models(models, x, arm, x[:, 0] + 2 * (arm == "new") + y / 10)
+    assert result.contenders == ["helps"]
+    assert "helps has the least effect loss" in result.save(tmp_path).read_text(encoding="utf-8")
+
+    class Product(torch.nn.Module):
+        def forward(self, x, t):
+            return t * (1 + x[:, 1])
+
+    assert tc.compare_models({"net": Product(), "shared": shared}, *draw(600)).best == "net"
+
+
+def test_the_command_takes_functions(tmp_path, capsys, monkeypatch):
+    x, t, y = draw(400)
+    pd.DataFrame(x, columns=list("abc")).assign(mg=t, pain=y).to_csv(tmp_path / "rows.csv")
+    (tmp_path / "my_models.py").write_text(
+        "good = lambda x, t: t * (1 + x.b)\nbad = lambda x, t: -t"
+    )
+    monkeypatch.chdir(tmp_path)
+    roles = ["--treatment", "mg", "--outcome", "pain", "--covariates", "a", "b", "c"]
+    assert main(["compare", "rows.csv", *roles, "--models", "my_models:good", "my_models:bad"]) == 0
+    assert "good has the least effect loss, and at 95%" in capsys.readouterr().out
+    assert main(["compare", "rows.csv", *roles, "--models", "missing"]) == 2
+
+
+def test_an_audit_says_whether_the_effects_are_real():
+    x, t, y = draw(400)
+    audit = tc.audit(lambda x: x, x, t, truth, y)
+    assert audit.effects.table.has_real_differences.item()
+    assert audit.to_json()["effects"]["sentence"] == audit.to_xarray().effects_sentence.item()
+
+
+def test_conformal_limits_follow_the_noise_cover_at_random_doses_and_need_overlap():
+    def noisy(rows, seed, shift):
+        x, t, _ = draw(rows, seed)
+        t = np.roll(t, shift)
+        return x, t, truth(x, t) + np.exp(x[:, 2] / 2) * np.random.default_rng(9).normal(size=rows)
+
+    limits = tc.conformal(shared, *noisy(4000, 0, 0), confidence=0.9)
+    x, t, y = noisy(10_000, 1, 1)
+    lower, upper = limits.interval(x, t)
+    covered = pd.Series((lower <= y) & (y <= upper))
+    assert covered.mean() == approx(0.9, abs=0.02)
+    assert covered.groupby(pd.qcut(t, 5), observed=True).mean().values == approx(0.9, abs=0.05)
+    lower, upper = limits.interval(
+        np.array([[0, 0, -2], [0, 0, 2], [3.5, 0, 0]]), np.array([0, 0, -3])
+    )
+    assert 2 * (upper - lower)[0] < (upper - lower)[1] < (upper - lower)[2] == np.inf
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"models": truth}, "models must be a dict"),
+        ({"models": {"a": 3}}, "the model 'a' must be a function"),
+        ({"models": {"a": lambda x, t: t[1:]}}, "the model 'a' must return one number"),
+        ({"on": "loss"}, "on must be one of"),
+        ({"goal": "best"}, "goal must be"),
+    ],
+)
+def test_bad_input_is_named(changes, message):
+    with pytest.raises(ValueError, match=message):
+        tc.compare_models(**dict(zip("xty", draw(50), strict=True)) | {"models": MODELS} | changes)

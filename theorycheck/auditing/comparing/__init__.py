@@ -1,0 +1,1 @@
+"""Which of several models is better, and whether their effects are real, from held-out rows."""

@@ -1,0 +1,118 @@
+"""The page of a comparison, and its section for other pages."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from theorycheck.core.files import write_text
+from theorycheck.core.outputs import Outputs
+from theorycheck.core.style import BLUE, GREY, ORANGE, REFERENCE
+from theorycheck.report import Chart, Page, Panel, Section, Table, csv_text, line_style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+GLOSSARY = {
+    "Effect loss": (
+        "The R-loss: the outcome's noise, plus the error in the shape of each row's curve. A "
+        "difference between two models is free of the noise."
+    ),
+    "Calibration slope": "1 if predicted effects have the right size, and 0 if they mean nothing.",
+}
+_PANELS = 6
+
+
+def comparison_outputs(folder: Path, overwrite: bool, inputs: Sequence[Path] = ()) -> Outputs:
+    return Outputs(
+        folder, "compare", ("index.html", "models.csv"), inputs=inputs, overwrite=overwrite
+    )
+
+
+def write_comparison(result: Any, outputs: Outputs) -> Path:
+    ranking = [_ranking_section(result)] if len(result.table) > 1 else []
+    page = Page(
+        "Which model is better, and are its effects real?",
+        ["These are causal results only if the covariates hold every confounder."],
+        [*ranking, effects_section(result)],
+        glossary=GLOSSARY,
+        answer=result.sentence,
+    )
+    with outputs.writing() as scratch:
+        page.save(scratch, companions=False)
+        write_text(scratch / "models.csv", csv_text(result.table.reset_index()))
+    return outputs.folder / "index.html"
+
+
+def _ranking_section(result: Any) -> Section:
+    panels = [
+        Panel(f"Against {result.best}", partial(_draw_differences, result, on))
+        for on in ("effects", "outcomes")
+    ]
+    columns = ["effect_loss", "counterfactual_error", "calibration_slope", "heterogeneity_slope"]
+    table = result.table[columns].rename(columns=lambda name: name.replace("_", " "))
+    caption = "Paired differences with their intervals. Blue models cannot be told from the best."
+    return Section(
+        "The ranking",
+        charts=[Chart("differences", result.sentence.removesuffix("."), panels, caption)],
+        tables=[Table("models", "Each model", table, "models.csv has the limits of each figure.")],
+        method=(
+            "All models are scored on the same rows, with one cross-fit of the treatment and the "
+            "outcome. The counterfactual error is doubly robust, on the pairs that the data cover."
+        ),
+    )
+
+
+def _draw_differences(result: Any, on: str, ax: "Axes") -> None:
+    names, contenders = list(result.table.index)[::-1], result.contenders
+    for place, name in enumerate(names):
+        found, colour = (
+            result.difference(name, result.best, on),
+            BLUE if name in contenders else GREY,
+        )
+        ax.errorbar(found.value, place, xerr=found.upper - found.value, fmt="o", color=colour)
+    ax.axvline(0, **line_style(REFERENCE))
+    ax.set_yticks(range(len(names)), [name[:22] for name in names])
+    ax.set(xlabel=f"Excess {found.criterion}")
+
+
+def effects_section(result: Any) -> Section:
+    """Each model's verdict, and its predicted effects beside the measured ones."""
+    names = result.table.effect_loss.sort_values().index
+    panels = [
+        Panel(name, partial(_draw_groups, result.groups.loc[name])) for name in names[:_PANELS]
+    ]
+    real = [name for name in names if result.table.has_real_differences[name]]
+    title = f"Predicted differences between rows are real for {len(real)} of {len(names)} models"
+    if len(names) == 1:
+        title = f"The predicted differences between rows are {'not shown to be ' * (not real)}real"
+    caption = (
+        "Rows are grouped by the effect that the model predicts for them. An effect is the "
+        "slope of the outcome in the dose, or for arms and types the effect of the last one."
+    )
+    return Section(
+        "Are the effects real?",
+        findings=[result.verdict(name) for name in names],
+        charts=[Chart("groups", title, panels, caption, share_y=True)],
+        method=(
+            "The outcome and each prediction are freed of what the covariates explain. The "
+            "slope of the first on the second is the calibration slope. Freed also of any curve "
+            "that all rows share, they test the differences between rows."
+        ),
+    )
+
+
+def _draw_groups(groups: Any, ax: "Axes") -> None:
+    margins = np.nan_to_num(groups.upper - groups.measured)
+    ax.errorbar(
+        groups.index,
+        groups.measured,
+        margins,
+        fmt="o",
+        color=BLUE,
+        label="Measured, with its interval",
+    )
+    ax.plot(groups.index, groups.predicted, "s--", color=ORANGE, label="Predicted")
+    ax.set(xlabel="Group, by predicted effect", ylabel="Effect", xticks=groups.index)

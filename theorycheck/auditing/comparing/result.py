@@ -1,0 +1,171 @@
+"""A comparison of models, as figures and as sentences."""
+
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from theorycheck.causal.scores import Scores
+from theorycheck.core.arrays import FloatArray
+from theorycheck.report import listing, number
+from theorycheck.report.words import p_text
+
+CRITERIA = {"effects": "effect loss", "outcomes": "counterfactual error"}
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first model's loss minus the second's, so that below 0 the first is better."""
+
+    first: str
+    second: str
+    criterion: str
+    value: float
+    standard_error: float
+    lower: float
+    upper: float
+    p_value: float
+    confidence: float
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __str__(self) -> str:
+        return (
+            f"The {self.criterion} of {self.first} minus that of {self.second} is "
+            f"{number(self.value)} ({100 * self.confidence:g}% interval {number(self.lower)} to "
+            f"{number(self.upper)}, {p_text(self.p_value)})."
+        )
+
+
+class Criterion(NamedTuple):
+    """Each model's loss, and for each pair a standard deviation to allow for the fitted models."""
+
+    losses: Scores
+    allowances: FloatArray
+
+    def against(self, first: int, confidence: float) -> tuple[FloatArray, ...]:
+        """The interval of this model's loss minus that of each."""
+        others = np.eye(len(self.allowances))
+        return self.losses.contrast(others[first] - others).interval(
+            confidence, self.allowances[first] ** 2
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """Which model is best on held-out rows, and whether each one's effects are real.
+
+    Attributes:
+        table: By model, each with `_lower` and `_upper`: `effect_loss`; `counterfactual_error`;
+            `calibration_slope`, which is 1 for effects of the right size and 0 for meaningless
+            ones; `heterogeneity_slope`, the same for differences between rows;
+            `gain_over_one_curve`, the effect loss that those save; and with a goal, `policy_gain`.
+        groups: By model and group, the predicted and the measured effect, ranked by the predicted.
+    """
+
+    table: pd.DataFrame
+    groups: pd.DataFrame
+    on: str
+    confidence: float
+    rows: int
+    _criteria: dict[str, Criterion]
+
+    @property
+    def best(self) -> str:
+        return str(self.table.index[np.argmin(self._criteria[self.on].losses.values)])
+
+    @property
+    def contenders(self) -> list[str]:
+        """The models that no other beats, by one-sided tests with Bonferroni's correction."""
+        alpha, criterion = (
+            (1 - self.confidence) / max(len(self.table) - 1, 1),
+            self._criteria[self.on],
+        )
+        lowers = [
+            criterion.against(at, 1 - 2 * min(alpha, 0.49))[2] for at in range(len(self.table))
+        ]
+        return [
+            name
+            for name, lower in zip(self.table.index, lowers, strict=True)
+            if not (lower > 0).any()
+        ]
+
+    def difference(self, first: str, second: str, on: str | None = None) -> Difference:
+        """The loss of `first` minus that of `second`, by this comparison's criterion or `on`."""
+        on, names = as_criterion(on or self.on), list(self.table.index)
+        for name in (first, second):
+            if name not in names:
+                raise ValueError(f"there is no model {name!r}; the models are {names}")
+        found = self._criteria[on].against(names.index(first), self.confidence)
+        value, error, lower, upper, p_value = (float(each[names.index(second)]) for each in found)
+        return Difference(
+            first, second, CRITERIA[on], value, error, lower, upper, p_value, self.confidence
+        )
+
+    @property
+    def sentence(self) -> str:
+        """The result, as it could stand in a paper."""
+        if len(self.table) == 1:
+            return self.verdict(self.best)
+        rivals = [name for name in self.contenders if name != self.best]
+        start = f"On {self.rows:,} held-out rows, {self.best} has the least {CRITERIA[self.on]}"
+        level = f"{100 * self.confidence:g}% confidence"
+        if rivals:
+            return f"{start}, but at {level} it cannot be told from {listing(rivals)}."
+        return f"{start}, and at {level} it is better than every other model."
+
+    def verdict(self, name: str) -> str:
+        """Whether this model's effects, its differences between rows and its advice are real."""
+        row = self.table.loc[name]
+
+        def figure(column: str) -> str:
+            limits = number(row[f"{column}_lower"], 2), number(row[f"{column}_upper"], 2)
+            return f"{number(row[column], 2)}, {limits[0]} to {limits[1]}"
+
+        if np.isnan(row.calibration_slope):
+            return f"No effect of the treatment is predicted by {name}."
+        are = "are" if row.calibration_slope_lower > 0 else "are not"
+        parts = [
+            f"The effects that {name} predicts {are} borne out (calibration slope "
+            f"{figure('calibration_slope')})."
+        ]
+        slope, beat = f"(slope {figure('heterogeneity_slope')})", ["are not shown to beat", "beat"]
+        if np.isnan(row.heterogeneity_slope):
+            parts.append("It predicts one curve for everyone.")
+        elif row.has_real_differences:
+            parts.append(
+                f"Its differences between rows are real {slope}, and "
+                f"{beat[int(row.gain_over_one_curve_lower > 0)]} one curve for everyone."
+            )
+        else:
+            parts.append(f"Its differences between rows are not shown to be real {slope}.")
+        if "policy_gain" in row:
+            parts.append(
+                f"Its recommendations {beat[int(row.policy_gain_lower > 0)]} the best single "
+                f"treatment (gain {figure('policy_gain')})."
+            )
+        return " ".join(parts)
+
+    def to_json(self) -> dict[str, Any]:
+        """The sentence and the table, as plain values."""
+        return {"sentence": self.sentence, "models": self.table.astype(object).to_dict("index")}
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
+        """Write index.html and models.csv, and return the page's path."""
+        from theorycheck.auditing.comparing.page import comparison_outputs, write_comparison
+
+        return write_comparison(self, comparison_outputs(Path(folder), overwrite))
+
+    def __repr__(self) -> str:
+        verdicts = [self.verdict(name) for name in self.table.index] * (len(self.table) > 1)
+        return "\n\n".join(textwrap.fill(text, 96) for text in [self.sentence, *verdicts])
+
+
+def as_criterion(on: str) -> str:
+    if not isinstance(on, str) or on not in CRITERIA:
+        raise ValueError(f"on must be one of {list(CRITERIA)}, not {on!r}")
+    return on

@@ -1,0 +1,51 @@
+"""Rows that a user's models never saw, kept both as they were given and as they were read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+from theorycheck.auditing.models import evaluate
+from theorycheck.causal.crossfit.assignment import Known, UsersFunction
+from theorycheck.causal.crossfit.fit import CrossFit
+from theorycheck.causal.observations import Observations
+from theorycheck.core.arrays import FloatArray, as_count, as_vector, common_rows, same_index
+from theorycheck.core.threads import one_thread
+from theorycheck.covariates import check_inputs
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """`data` has no outcome, so that the weights and their region owe nothing to `y`."""
+
+    data: Observations
+    x: Any
+    t: Any
+    y: FloatArray
+    treatment_type: Any
+    seed: int
+
+    @classmethod
+    def read(
+        cls, x: Any, t: Any, y: Any, groups: Any, weights: Any, treatment_type: Any, seed: int
+    ) -> Self:
+        same_index(x=x, t=t, y=y, groups=groups, treatment_type=treatment_type, weights=weights)
+        data, outcome = (
+            Observations.read(x, t, None, groups, weights, treatment_type),
+            as_vector(y, "y"),
+        )
+        common_rows(0, t=data.treatments, y=outcome)
+        check_inputs(data.x, y=y)
+        return cls(data, x, t, outcome, treatment_type, as_count(seed, "seed", 0))
+
+    def as_called(self, function: Callable[..., Any], name: str) -> UsersFunction:
+        """A function of x and `Treatments`, which passes on the kinds that the user gave."""
+        if not callable(function):
+            raise ValueError(f"{name} must be a function of (x, t)")
+        call = partial(evaluate, function, self.seed)
+        return UsersFunction(call, name, self.t, self.treatment_type, self.data.treatments)
+
+    @one_thread
+    def cross_fit(self, propensity: Callable[..., Any] | None = None) -> CrossFit:
+        known = propensity is not None and (Known(self.as_called(propensity, "propensity")), self.x)
+        return CrossFit.fit(self.data, self.seed, known or None)

@@ -1,0 +1,90 @@
+"""Limits for one row's outcome at a treatment that it did not receive."""
+
+import textwrap
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from theorycheck.auditing.held_out import HeldOut
+from theorycheck.auditing.models import evaluate
+from theorycheck.causal.crossfit.fit import CrossFit
+from theorycheck.causal.margins import Margins
+from theorycheck.causal.observations import as_covariates
+from theorycheck.core.arrays import FloatArray, as_vector, common_rows
+from theorycheck.core.confidence import as_confidence
+from theorycheck.core.progress import waiting
+from theorycheck.core.threads import one_thread
+
+
+class Conformal:
+    """Limits for an outcome with its noise, and not for an effect. It holds its rows."""
+
+    def __init__(
+        self, predict: Callable[..., Any], fit: CrossFit, rows: HeldOut, confidence: float
+    ) -> None:
+        self.confidence, self._predict, self._fit, self._seed = confidence, predict, fit, rows.seed
+        prediction = self._predicted(rows.x, rows.t, rows.treatment_type)
+        with one_thread:
+            held_out = fit.coded.numbers, fit.data.treatments, prediction, rows.y
+            self._margins = Margins.fit(*held_out, fit.population_weights())
+
+    def interval(self, x: Any, t: Any, treatment_type: Any = None) -> tuple[FloatArray, FloatArray]:
+        """The lower and upper limit of each row's outcome. They are infinite without overlap."""
+        t = np.full(len(x), t) if np.ndim(t) == 0 else t
+        fit, prediction = self._fit, self._predicted(x, t, treatment_type)
+        with one_thread:
+            weights = fit.weights(x, t, treatment_type)
+        asked = fit.data.treatments.asked(t, treatment_type, len(weights))
+        numbers = fit.design.of(as_covariates(x))[0].numbers
+        margins = self._margins.of(numbers, asked, prediction, weights, self.confidence)
+        return prediction - margins, prediction + margins
+
+    def __repr__(self) -> str:
+        return textwrap.fill(
+            f"From {len(self._fit.data.y):,} held-out rows, `interval(x, t)` gives limits that "
+            f"hold {100 * self.confidence:g}% of outcomes when treatments are given at random. "
+            "They are for an outcome, and not for an effect.",
+            96,
+        )
+
+    def _predicted(self, x: Any, t: Any, treatment_type: Any) -> FloatArray:
+        typed = {} if treatment_type is None else {"treatment_type": treatment_type}
+        prediction = as_vector(
+            evaluate(self._predict, self._seed, x=x, t=t, **typed), "the prediction"
+        )
+        common_rows(1, t=t, prediction=prediction)
+        return prediction
+
+
+@waiting("Calibrating")
+def conformal(
+    predict: Callable[..., Any],
+    x: Any,
+    t: Any,
+    y: Any,
+    confidence: float = 0.9,
+    *,
+    treatment_type: Any = None,
+    groups: Any = None,
+    weights: Any = None,
+    propensity: Callable[..., Any] | None = None,
+    seed: int = 0,
+) -> Conformal:
+    """Calibrate limits for a row's outcome at any treatment, on rows that the model never saw.
+
+    The arguments are those of `certify`. It assumes that x holds every confounder.
+
+    >>> x, noise, error = np.random.default_rng(0).normal(size=(3, 2000))
+    >>> t = x / 2 + noise
+    >>> lower, upper = conformal(lambda x, t: t, x, t, y=t + error).interval(np.zeros(2), [0, 99])
+    >>> upper.round().tolist()  # the truth at a dose of 0 is 1.64
+    [2.0, inf]
+    """
+    if not callable(predict):
+        raise ValueError("predict must be a function of (x, t)")
+    confidence, rows = (
+        as_confidence(confidence),
+        HeldOut.read(x, t, y, groups, weights, treatment_type, seed),
+    )
+    return Conformal(predict, rows.cross_fit(propensity), rows, confidence)
