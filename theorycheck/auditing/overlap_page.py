@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 def _record(overlap: Any) -> xr.Dataset:
     """A cube of an earlier release lacks the sentences, and has no arms."""
+    overlap = getattr(overlap, "overlap", overlap)  # of an audit
     record = overlap if isinstance(overlap, xr.Dataset) else overlap_record(overlap)
     earlier = {
         "overlap_finding": f"{record.unsupported_share.item():.0%} of rows leave the support.",
