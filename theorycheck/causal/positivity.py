@@ -180,7 +180,7 @@ def _arms(fit: CrossFit, weights: FloatArray, members: BoolArray) -> pd.DataFram
             size = effective_rows(data.units.sum(weights * received))
             table[t.name_of(arm)] = received.sum(), share, size
     columns = ["rows", "supported_share", "effective_sample_size"]
-    return pd.DataFrame.from_dict(table, "index", columns=columns).rename_axis("arm")
+    return pd.DataFrame.from_dict(table, "index", float, columns).rename_axis("arm")
 
 
 @waiting("Checking overlap")

@@ -41,7 +41,7 @@ class Contrast:
         return self.value
 
     def __str__(self) -> str:
-        start = f"{self.dose} in place of {self.reference}"
+        start = f"Giving {self.dose} in place of {self.reference}"
         if not isinstance(self.dose, str):
             start = f"A dose of {number(self.dose, 6)} in place of {number(self.reference, 6)}"
         return (

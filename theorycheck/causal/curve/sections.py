@@ -57,7 +57,7 @@ def about(curve: xr.Dataset, sentence: str) -> str:
     """The sentence, after whom it is about if that is not everyone."""
     if (among := curve.attrs["among"]) == EVERYONE:
         return sentence[0].upper() + sentence[1:]
-    return f"Among {among}, {sentence.replace('A dose of', 'a dose of', 1)}"
+    return f"Among {among}, {sentence[0].lower()}{sentence[1:]}"
 
 
 def design_findings(curve: xr.Dataset) -> list[str]:

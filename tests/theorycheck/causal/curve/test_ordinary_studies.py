@@ -98,7 +98,7 @@ def test_labels_are_arms_with_ratios_that_survive_saving(rng, tmp_path):
         tc.contrast(curve, "no", "yes", scale=scale) for scale in ("difference", "standardised")
     )
     assert standardised.upper == approx(difference.upper / y.std(ddof=1))
-    assert str(difference).startswith("yes in place of no changes")
+    assert str(difference).startswith("Giving yes in place of no changes")
     with pytest.raises(ValueError, match=r"dose must be among the arms \['no', 'yes'\]"):
         tc.contrast(curve, "no", "maybe")
 
