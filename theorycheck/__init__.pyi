@@ -1,4 +1,5 @@
 from . import bounds as bounds
+from . import proofs as proofs
 from . import report as report
 from . import scenarios as scenarios
 from . import sweep as sweep
@@ -43,6 +44,7 @@ from .evaluation.convergence.study import consistency as consistency
 from .evaluation.ladder.run import tightness as tightness
 from .evaluation.validity.estimands import Estimand as Estimand
 from .evaluation.validity.study import validate as validate
+from .proofs import prove as prove
 from .sweep import Study as Study
 from .sweep import Variable as Variable
 from .sweep import along as along

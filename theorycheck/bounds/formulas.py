@@ -5,14 +5,23 @@ Divergences are between the joint law p of (z, t) and the product q of its margi
 the gap needs t to be independent of x given z, as it is when the encoder is invertible.
 """
 
+from typing import cast
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.core.arrays import FloatArray, as_floats
 
 
+def _is_symbol(value: ArrayLike) -> bool:
+    """`prove` calls a bound with symbols, which have no value to check."""
+    return hasattr(value, "is_symbolic")
+
+
 def _size(values: ArrayLike, name: str) -> FloatArray:
     """A divergence or an error: not negative, though possibly infinite."""
+    if _is_symbol(values):
+        return cast(FloatArray, values)
     array = np.asarray(values, dtype=np.float64)
     if not (array >= 0).all():
         raise ValueError(f"{name} must not be negative or NaN")
@@ -20,6 +29,8 @@ def _size(values: ArrayLike, name: str) -> FloatArray:
 
 
 def _cap(loss_cap: ArrayLike) -> FloatArray:
+    if _is_symbol(loss_cap):
+        return cast(FloatArray, loss_cap)
     cap = as_floats(loss_cap, "loss_cap")
     if (cap <= 0).any():
         raise ValueError("loss_cap must be positive")
@@ -28,9 +39,9 @@ def _cap(loss_cap: ArrayLike) -> FloatArray:
 
 def total_variation_bound(tv: ArrayLike, loss_cap: ArrayLike) -> FloatArray:
     """C·TV, for any law. Some loss attains it, so a smaller bound must know the loss."""
-    if (_size(tv, "tv") > 1).any():
+    if not _is_symbol(tv) and (_size(tv, "tv") > 1).any():
         raise ValueError("tv must not exceed 1")
-    return _cap(loss_cap) * np.asarray(tv)
+    return _cap(loss_cap) * _size(tv, "tv")
 
 
 def pinsker_bound(kl: ArrayLike, loss_cap: ArrayLike) -> FloatArray:

@@ -21,7 +21,6 @@ RELATIVE_ERROR = 1e-9
 ABSOLUTE_ERROR = 1e-13
 # For a claim that computes from a law's parts or methods: the root of that error, near enough.
 _UNTRACED_ERROR = 1e-6
-_OPPOSITES = {"renyi": ["reverse_renyi"], "chi2": ["pearson_chi2", "neyman_chi2"]}
 _DOMAINS = {name: (0.0, divergence.largest) for name, divergence in DIVERGENCES.items()}
 
 
@@ -139,15 +138,8 @@ def attributes_read(law: Any, *functions: Callable[[Any], Any] | None) -> set[st
     return watched._asked
 
 
-def advice_on_direction(claim: Claim, law: Any) -> str:
-    """For a counterexample that vanishes when one divergence is taken the other way."""
-    for name in sorted(attributes_read(law, claim) & _OPPOSITES.keys()):
-        for other in _OPPOSITES[name]:
-            with suppress(UndefinedClaim, AttributeError, NotImplementedError):
-                left, right = sides_at(claim, _Watched(law, {name: getattr(law, other)}))
-                if left <= right:
-                    return f"This law does not break the claim with {other} in the place of {name}."
-    return ""
+def sides_with(claim: Claim, law: Any, replaced: dict[str, Any]) -> tuple[float, float]:
+    return sides_at(claim, _Watched(law, replaced))
 
 
 def meets(precondition: Precondition | None, law: Any) -> bool:
@@ -163,7 +155,7 @@ def _own_error(watched: _Watched, *sides: float) -> float:
 
 def _moved_sides(claim: Claim, law: Any, watched: _Watched) -> Iterator[list[tuple[float, float]]]:
     for name, _, pair in _nudges(law, watched._readings):
-        yield [sides_at(claim, _Watched(law, {name: value})) for value in pair]
+        yield [sides_with(claim, law, {name: value}) for value in pair]
 
 
 def _refuse_borderline(

@@ -8,10 +8,11 @@ from operator import attrgetter
 import numpy as np
 from numpy.random import Generator
 
+from theorycheck.claims.advice import advice_on_direction, advice_on_proof
 from theorycheck.claims.chance import falsify_by_chance
 from theorycheck.claims.explorer import Explorer, Height, Spent, Trial
 from theorycheck.claims.family import Family
-from theorycheck.claims.judging import Precondition, advice_on_direction, judge
+from theorycheck.claims.judging import Precondition, judge
 from theorycheck.claims.verdict import Verdict
 from theorycheck.core.arrays import as_count
 from theorycheck.core.progress import waiting
@@ -79,7 +80,7 @@ def falsify(
         undefined=search.undefined,
         borderline=search.borderline,
         sizes=search.family.searched_sizes,
-        advice=advice_on_direction(claim, case.law) if refuted else "",
+        advice=(advice_on_direction if refuted else advice_on_proof)(claim, case.law),
     )
 
 

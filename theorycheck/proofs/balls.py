@@ -1,0 +1,96 @@
+"""Enclosures by Arb's balls: of one value, and of a Taylor series."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import RLock
+
+from flint import arb, arb_series, ctx, fmpq
+
+from theorycheck.proofs.expressions import Number, Undefined
+
+ORDER = 12
+INFINITY = arb("inf")
+_SETTINGS = RLock()  # python-flint keeps one precision for all threads
+
+
+@contextmanager
+def precision(bits: int) -> Iterator[None]:
+    with _SETTINGS:
+        before, (ctx.prec, ctx.cap) = (ctx.prec, ctx.cap), (bits, ORDER + 1)
+        try:
+            yield
+        finally:
+            ctx.prec, ctx.cap = before
+
+
+def ball(value: Number) -> arb:
+    return arb(value.middle) + arb(value.radius) * arb(0, 1) if value.radius else arb(value.middle)
+
+
+class Points:
+    """One value, which may be infinite. What has none is NaN, and no comparison of it is true."""
+
+    def number(self, value: Number) -> arb:
+        return ball(value)
+
+    def add(self, a: arb, b: arb) -> arb:
+        return a + b
+
+    def mul(self, a: arb, b: arb) -> arb:
+        return a * b
+
+    def power(self, a: arb, exponent: fmpq) -> arb:
+        if a == 0 or a == INFINITY:
+            return a if exponent > 0 else INFINITY if a == 0 else arb(0)
+        return a ** int(exponent) if exponent.q == 1 else a ** arb(exponent)
+
+    def exp(self, a: arb) -> arb:
+        return a.exp()
+
+    def log(self, a: arb) -> arb:
+        return -INFINITY if a == 0 else a.log()
+
+
+class Series:
+    """Taylor series whose coefficients hold at every point of the ball that they start from."""
+
+    def number(self, value: Number) -> arb_series:
+        return arb_series([ball(value)])
+
+    def add(self, a: arb_series, b: arb_series) -> arb_series:
+        return a + b
+
+    def mul(self, a: arb_series, b: arb_series) -> arb_series:
+        return a * b
+
+    def power(self, a: arb_series, exponent: fmpq) -> arb_series:
+        if exponent.q != 1:
+            return _positive(a).sqrt() if 2 * exponent == 1 else self.exp(self.log(a) * exponent)
+        if exponent < 0:
+            if not (a[0] > 0 or a[0] < 0):
+                raise Undefined
+            return self.power(a.inv(), -exponent)
+        if exponent == 1:
+            return a
+        half = self.power(a, fmpq(int(exponent) // 2))
+        return half * half * a if int(exponent) % 2 else half * half
+
+    def exp(self, a: arb_series) -> arb_series:
+        return a.exp()
+
+    def log(self, a: arb_series) -> arb_series:
+        return _positive(a).log()
+
+
+def _positive(a: arb_series) -> arb_series:
+    if not a[0] > 0:
+        raise Undefined
+    return a
+
+
+def taylor_enclosure(at_middle: arb_series, over_all: arb_series, radius: float) -> arb:
+    """A function's values within `radius` of a point, by Taylor's theorem."""
+    step, total = arb(0, radius), over_all[ORDER]
+    for order in reversed(range(ORDER)):
+        total = total * step + at_middle[order]
+    return total
