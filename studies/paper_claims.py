@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 import theorycheck as tc
-from studies.claims.catalogue import CLAIMS, Reading, family
+from studies.claims.catalogue import CLAIMS, CLASSES, Reading, family
 from studies.pages import paper_claims as page
 from theorycheck.sweep import Study, along
 
@@ -63,7 +63,16 @@ def search(reading: Reading, budget: int, constant_budget: int, rng: Generator) 
         "constant": constant(reading, verdict, constant_budget, rng.spawn(1)[0]),
         "largest_size": verdict.sizes[-1],
         "code": case.code if case else "",
+        "proof": "" if verdict.refuted else proof(reading),
     }
+
+
+def proof(reading: Reading) -> str:
+    """A proof for a wider class than the family, and without the precondition, if there is one."""
+    with suppress(KeyError, ValueError):  # the family has no class, or the claim cannot be traced
+        found = tc.prove(reading.claim, CLASSES[reading.family])
+        return str(found) if found.status == "proved" else ""
+    return ""
 
 
 def constant(reading: Reading, verdict: "tc.Verdict", budget: int, rng: Generator) -> float:
@@ -84,7 +93,7 @@ study = Study(
     "paper_claims",
     axes={"claim": list(CLAIMS), "seed": range(3)},
     measure=measure,
-    sections=[page.verdicts, page.constants, page.evidence, page.pehe, page.theorem_2],
+    sections=[page.verdicts, page.constants, page.proofs, page.evidence, page.pehe, page.theorem_2],
     settings={"budget": 3000, "constant_budget": 600, "repeats": 300},
     quick={"seed": range(1), "budget": 1000, "constant_budget": 60, "repeats": 30},
     variables=page.VARIABLES,

@@ -10,6 +10,7 @@ from .auditing import certify as certify
 from .auditing.comparing.run import compare_models as compare_models
 from .auditing.prediction_intervals import conformal as conformal
 from .bounds import Bound as Bound
+from .bounds import Condition as Condition
 from .causal.curve.average import average_dose_response as average_dose_response
 from .causal.curve.average import subgroup_curves as subgroup_curves
 from .causal.curve.questions import contrast as contrast

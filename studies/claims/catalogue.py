@@ -6,10 +6,11 @@ on the gap is tested against TV.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import e, log, sqrt
+from math import e, log
 from typing import Any
 
 import numpy as np
+from numpy import sqrt
 
 import theorycheck as tc
 from theorycheck import bounds
@@ -57,6 +58,15 @@ def family(name: str) -> "tc.families.Family":
         "histogram pairs": families.histogram_pairs,
         "noisy linear encoders": families.noisy_encoders,
     }[name]()
+
+
+# The class of laws, among those of `prove`, that holds each family.
+CLASSES = {
+    "mean shifts": "gaussian_pairs",
+    "Gaussian pairs": "gaussian_pairs",
+    "Gaussian joints": "joint_gaussians",
+    "piecewise joints": "all",
+}
 
 
 def meets_eigenvalue_condition(law: Any) -> bool:

@@ -11,8 +11,8 @@ from theorycheck.bounds import pehe_bound, pehe_paper_bound
 from theorycheck.claims.families import NoisyEncoder
 from theorycheck.risk import pehe
 from theorycheck.scenarios import Nonlinear
-from theorycheck.scenarios.linear import capped_square
 from theorycheck.scenarios.models import fit_network
+from theorycheck.scenarios.stand_in import capped_square
 
 CONFOUNDING = [0.0, 0.02, 0.1, 0.3, 0.6, 0.9]
 OUTCOME_SCALES = [1, 10]
@@ -89,4 +89,4 @@ def _gap(law: NoisyEncoder, rows: int, rng: Generator) -> float:
     on_z, on_t = -slopes[:-1], 1 - slopes[-1]
     on_x = np.eye(DIMS)[0] + on_z * law.gains + on_t * np.array(law.loadings)
     variance = on_x @ on_x + on_z @ on_z + on_t**2 + 1
-    return float(capped_square(0.0, variance, 9) - training) / 9
+    return float(capped_square(np.zeros(()), variance**0.5, 9) - training) / 9

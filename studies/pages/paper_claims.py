@@ -35,7 +35,8 @@ INTRODUCTION = [
     "Each of its claims is written here as an inequality, left ≤ right, and a search looks for a "
     "law that breaks it. A corrected or sharper statement goes through the same search.",
     "A refutation is certain: it is a law, printed below, at which the left side exceeds the right "
-    "by more than numerical error. A claim that survives is not refuted, which is short of proved.",
+    "by more than numerical error. A claim that survives is not refuted. Where it compares "
+    "divergences, or bounds the gap by one, it is then proved by machine, and the proof is below.",
 ]
 GLOSSARY = {
     **ERROR_TERMS,
@@ -62,7 +63,7 @@ VARIABLES = {
     "dose_information": Variable("I(z; t)", "nats", "exact"),
 }
 
-_CONSTANTS = {"constant", "largest_size"}  # which a cube from release 0.1.0 lacks
+_CONSTANTS = {"constant", "largest_size", "proof"}  # which an older cube may lack
 _BOUNDLESS = 1000
 
 HOLDS, VACUOUS, REFUTED = "not refuted", "not refuted, but vacuous", "refuted"
@@ -80,6 +81,14 @@ class Outcome(NamedTuple):
     @property
     def words(self) -> str:
         return str(self.case.words.item())
+
+    @property
+    def proof(self) -> str:
+        return str(self.case.proof.item()) if "proof" in self.case else ""
+
+    @property
+    def said(self) -> str:
+        return self.verdict.replace(HOLDS, "proved") if self.proof else self.verdict
 
     @property
     def evidence(self) -> str:
@@ -146,9 +155,7 @@ def verdicts(cube: Dataset) -> Section:
     conventions, broken = [], []
     for words, stated, corrected in _claims(cube):
         titles.setdefault(overall(stated), []).append(words["title"])
-        each = [
-            f"{o.words.capitalize()[0]}{o.words[1:]}: {o.verdict} ({o.evidence})." for o in stated
-        ]
+        each = [f"{o.words.capitalize()[0]}{o.words[1:]}: {o.said} ({o.evidence})." for o in stated]
         rows.append(
             {
                 "claim": words["title"],
@@ -156,7 +163,7 @@ def verdicts(cube: Dataset) -> Section:
                 "verdict": overall(stated),
                 "evidence": " ".join([*each, words["remark"]]).strip(),
                 "corrected or sharper statement": f"{corrected.words} "
-                f"{corrected.verdict.capitalize()} ({corrected.evidence}).",
+                f"{corrected.said.capitalize()} ({corrected.evidence}).",
             }
         )
         if overall(stated) == MIXED:
@@ -185,6 +192,7 @@ def verdicts(cube: Dataset) -> Section:
             "simplifies what it finds. No search is given a known counterexample. A law is "
             "eligible if it meets the claim's own condition.",
             "Piecewise joints carry their own prediction errors, so the gap and PEHE are exact. "
+            "They have up to two million doses, and two for a claim about PEHE. "
             "For Gaussian laws the gap is that of the worst loss, C·TV. A bound is called vacuous "
             "when a second search finds no eligible law at which it goes below C.",
         ],
@@ -256,6 +264,35 @@ def constants(cube: Dataset) -> Section | None:
                 "mostly shows where the search or the family ended: no constant may do.",
             )
         ],
+    )
+
+
+def proofs(cube: Dataset) -> Section | None:
+    surviving = [
+        (
+            words["title"] + (", corrected" if outcome is corrected else f", {outcome.words}"),
+            outcome,
+        )
+        for words, stated, corrected in _claims(cube)
+        for outcome in [*stated, corrected]
+        if outcome.verdict != REFUTED
+    ]
+    uses: dict[str, list[str]] = {}
+    for title, outcome in surviving:
+        uses.setdefault(outcome.proof, []).append(title)
+    beyond = uses.pop("", [])
+    if not uses:
+        return None
+    return Section(
+        "The proofs",
+        findings=f"Of the {len(surviving)} readings and corrections that survive the search, "
+        f"{len(surviving) - len(beyond)} have a machine-checked proof.",
+        text=[
+            "Each proof covers a class of laws that holds the family searched, and needs none of "
+            "the claim's own conditions.",
+            f"The prover does not reach these: {'; '.join(beyond) or 'none'}.",
+        ],
+        code=["".join(f"# {t}\n" for t in titles) + proof for proof, titles in uses.items()],
     )
 
 

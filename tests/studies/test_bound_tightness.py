@@ -54,7 +54,7 @@ def cube(folder):
 
 def test_the_cube_has_its_documented_shape(cube):
     assert cube.upper_bound.dims == ("scenario", "confounding", "seed", "cap_multiple", "bound")
-    assert list(cube.bound) == [*tc.bounds.BOUNDS, *tc.bounds.LOSS_AWARE]
+    assert list(cube.bound) == [*tc.bounds.BOUNDS, *tc.bounds.LOSS_AWARE, *tc.bounds.DISTANCES]
     assert cube[["upper_bound", "refuted", "certified_share"]].notnull().all().to_array().all()
     assert all("basis" in cube[name].attrs for name in cube.drop_vars(["status", "error_message"]))
 
@@ -81,9 +81,21 @@ def test_theorem_1_applies_only_to_the_most_confounded_gaussian(cube):
 
 
 def test_the_findings_follow_the_cube(cube):
-    assert "broke no bound" in study.sections[1](cube).findings[1]
+    assert "broke no bound" in study.sections[2](cube).findings[1]
     broken = cube.assign(violated=cube.violated.where(cube.bound != "pinsker", 1))
-    assert "broke “Pinsker” in 16" in study.sections[1](broken).findings[1]
+    assert "broke “Pinsker” in 16" in study.sections[2](broken).findings[1]
+
+
+def test_the_report_opens_with_the_tightest_published_bound(cube, folder):
+    published = ["cs_paper", "kl_paper", "renyi", *list(tc.bounds.DISTANCES)[:4]]
+    best = cube.upper_bound.sel(bound=published, cap_multiple=9).drop_sel(confounding=0)
+    title = (tc.bounds.BOUNDS | tc.bounds.LOSS_AWARE | tc.bounds.DISTANCES)[
+        best.idxmin("bound").to_series().mode()[0]
+    ].title
+    report = (folder / "README.md").read_text(encoding="utf-8")
+    assert f"**The tightest published bound is “{title}”" in report
+    assert "| Wasserstein† | Shalit" in report
+    assert (cube.uncapped_dose_only > 0.9 * cube.uncapped_error).all()
 
 
 def test_the_learnt_encoder_looks_balanced_and_breaks_the_bounds_on_z(cube):

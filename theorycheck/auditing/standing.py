@@ -1,18 +1,20 @@
 """What each bound is worth, given the checks."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from math import inf, nan
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from theorycheck.auditing.checks.correlations import CanonicalLaws
 from theorycheck.auditing.losses import Losses
-from theorycheck.bounds import Bound, Cells, LossLaw, hardest_losses, refuted
+from theorycheck.bounds import CONDITIONS, Bound, Cells, LossLaw, guarded, hardest_losses, refuted
 from theorycheck.core.results import Check
 from theorycheck.divergences.gaussian import JointGaussian
+from theorycheck.divergences.laws.metric import MetricJoint
 from theorycheck.report.words import listing, number
 
 # A sample bounds no divergence from above without a model, so every value rests on the Gaussian
@@ -83,46 +85,64 @@ def standings(
         }
     cap = 1.0 if losses is None else losses.cap
 
-    def value(bound: Bound, law: JointGaussian | None) -> float:
-        return inf if law is None else bound.value(LossLaw(law, cap, known)) / cap
+    def value(function: Callable[[Any], Any], law: JointGaussian | None) -> float:
+        return inf if law is None else guarded(function, LossLaw(law, cap, known)) / cap
 
     @cache
-    def trials() -> list[LossLaw]:
+    def trials() -> tuple[list[LossLaw], Callable[[], MetricJoint]]:
         assert basis.laws is not None
         strongest = (basis.laws.upper or basis.laws.estimate).canonical_correlations[0]
         law, cells = JointGaussian.from_correlations([strongest]), Cells.gaussian(strongest)
-        return hardest_losses(law, cells.merged(), cap)
+        return hardest_losses(law, cells.merged(), cap), cache(lambda: _table(strongest, cap))
 
     return {bound.name: _standing(bound, basis, also, value, trials) for bound in bounds}
+
+
+def _table(correlation: float, cap: float) -> MetricJoint:
+    """A Gaussian pair on a grid, on which bounds from distances are tried."""
+    u = np.linspace(-3, 3, 16)
+    exponent = (u[:, None] ** 2 - 2 * correlation * np.outer(u, u) + u**2) / (1 - correlation**2)
+    return MetricJoint(np.exp(-exponent / 2) + 1e-100, u, u, np.zeros_like(exponent), cap)
 
 
 def _standing(
     bound: Bound,
     basis: Basis,
     also: CanonicalLaws | None,
-    value: Callable[[Bound, JointGaussian | None], float],
-    trials: Callable[[], list[LossLaw]],
+    value: Callable[[Any, JointGaussian | None], float],
+    trials: Callable[[], tuple[list[LossLaw], Callable[[], MetricJoint]]],
 ) -> BoundStanding:
-    needed = tuple(dict.fromkeys([*_NEEDED[basis.name], *bound.conditions]))
-    broken = tuple(name for name in needed if name in basis.failed)
+    failed = set(basis.failed)
+    for condition in bound.conditions:
+        # A built-in condition has a check of its own. One that the rows cannot settle is assumed.
+        if basis.laws and condition not in CONDITIONS.values():
+            with suppress(ValueError):
+                if not all(
+                    value(condition, law) for law in (basis.laws.estimate, basis.laws.upper)
+                ):
+                    failed.add(condition.name)
+    needed = tuple(dict.fromkeys([*_NEEDED[basis.name], *(c.name for c in bound.conditions)]))
+    broken = tuple(name for name in needed if name in failed)
     result = BoundStanding(
         bound.name, "inapplicable", nan, nan, broken, basis.name, bound.title, bound.formula
     )
     if basis.laws is None:
         return result
+    is_refuted, fault = refuted(bound, *trials()), ""
     try:
         estimate = value(bound, basis.laws.estimate)
         upper = max(estimate, *(value(bound, laws.upper) for laws in (basis.laws, also) if laws))
+        result = replace(result, value=estimate, upper=upper)
     except ValueError as error:
-        return replace(result, fault=f"has no value ({error})")
-    result = replace(result, value=estimate, upper=upper)
-    if (is_refuted := refuted(bound, trials())) is None:
-        return replace(result, fault="could not be tried: it has no value at some hard losses")
+        fault = f"has no value ({error})"
     if is_refuted:
-        return replace(result, fault="is refuted: under the fitted law, some loss breaks it")
-    if broken:
-        return result
-    return replace(result, standing="conditional" if upper < 1 else "vacuous", conditions=needed)
+        fault = "is refuted: under the fitted law, some loss breaks it"
+    elif is_refuted is None:
+        fault = fault or "could not be tried: it has no value at some hard losses"
+    if fault or broken:
+        return replace(result, fault=fault)
+    standing: Any = "conditional" if result.upper < 1 else "vacuous"
+    return replace(result, standing=standing, conditions=needed)
 
 
 def confronted(gaussian: Check, laws: CanonicalLaws | None, tv_lower_bound: float) -> Check:

@@ -4,7 +4,8 @@
 bound against the hardest losses.
 """
 
-from theorycheck.bounds.catalogue import BOUNDS, LOSS_AWARE, Bound, as_bounds
+from theorycheck.bounds.catalogue import BOUNDS, DISTANCES, LOSS_AWARE, Bound, as_bounds, guarded
+from theorycheck.bounds.conditions import CONDITIONS, Condition
 from theorycheck.bounds.formulas import (
     binary_kl_bound,
     bretagnolle_huber_bound,
@@ -13,12 +14,14 @@ from theorycheck.bounds.formulas import (
     cs_norm_bound,
     cs_paper_bound,
     cs_sharp_bound,
+    dose_only_bound,
     kl_paper_bound,
     loss_aware_kl_bound,
     pehe_bound,
     pehe_paper_bound,
     pinsker_bound,
     rearrangement_bound,
+    renyi_bound,
     total_variation_bound,
 )
 from theorycheck.bounds.hardest import hardest_losses, refuted
@@ -26,9 +29,12 @@ from theorycheck.bounds.law import Cells, LossLaw
 
 __all__ = [
     "BOUNDS",
+    "CONDITIONS",
+    "DISTANCES",
     "LOSS_AWARE",
     "Bound",
     "Cells",
+    "Condition",
     "LossLaw",
     "as_bounds",
     "binary_kl_bound",
@@ -38,6 +44,8 @@ __all__ = [
     "cs_norm_bound",
     "cs_paper_bound",
     "cs_sharp_bound",
+    "dose_only_bound",
+    "guarded",
     "hardest_losses",
     "kl_paper_bound",
     "loss_aware_kl_bound",
@@ -46,5 +54,6 @@ __all__ = [
     "pinsker_bound",
     "rearrangement_bound",
     "refuted",
+    "renyi_bound",
     "total_variation_bound",
 ]

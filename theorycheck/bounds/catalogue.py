@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from theorycheck.bounds import formulas
-from theorycheck.bounds.law import LossLaw
-from theorycheck.core.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Style
+from theorycheck.bounds.conditions import EIGENVALUE_CONDITION, GAUSSIAN, Condition, as_condition
+from theorycheck.bounds.law import LossLaw, Weights
+from theorycheck.core.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Style
 
-CLIPPED_AT = 50
+CLIPPED_AT, REWEIGHTED_UP_TO = 50, 5
+_RENYI_ORDERS = (1.1, 1.5, 2)
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,12 @@ class Bound:
         name: Its label in a cube.
         gap: `gap(law)` is the largest gap that it allows.
         title, formula, style: How reports show it.
-        conditions: What it needs beyond a capped loss: "gaussian" or "eigenvalue_condition".
+        conditions: What it needs beyond a capped loss, as `Condition` objects. A function of a law,
+            "gaussian" or "eigenvalue_condition" may be given for one.
+        weights: `weights(law)` gives a weight for each cell. `gap` then gets the reweighted law,
+            and bounds how far the counterfactual error exceeds the weighted factual one.
+        source, is_checked: Who published it, and whether this form was compared with their text.
+        needs: What it would take to compute it from data.
         slack: If it is a rung of the ladder, what parts it from the next rung down.
     """
 
@@ -32,39 +40,58 @@ class Bound:
     title: str = ""
     formula: str = ""
     style: Style = Style("")  # noqa: RUF009 (a tuple)
-    conditions: tuple[str, ...] = ()
+    conditions: tuple[Any, ...] = ()
+    weights: Weights | None = None
+    source: str = ""
+    is_checked: bool = False
+    needs: str = ""
     slack: str = ""
 
     def __post_init__(self) -> None:
         if not callable(self.gap):
             raise ValueError(f"the bound {self.name!r} must be a function of a law")
-        if unknown := set(self.conditions) - {"gaussian", "eigenvalue_condition"}:
-            raise ValueError(f"the bound {self.name!r} has the unknown condition {unknown.pop()!r}")
+        if not (self.weights is None or callable(self.weights)):
+            raise ValueError(f"the weights of the bound {self.name!r} must be a function of a law")
+        given = self.conditions if isinstance(self.conditions, tuple | list) else [self.conditions]
+        conditions: list[Condition] = [as_condition(each, self.name) for each in given]
+        object.__setattr__(self, "conditions", tuple(conditions))
         object.__setattr__(self, "title", self.title or self.name)
         if not self.style.color:
             object.__setattr__(self, "style", Style(_OWN, *Style.chosen_for(self.name)[1:]))
 
     def __call__(self, law: Any) -> Any:
-        return self.gap(law)
+        if self.weights is None:
+            return self.gap(law)
+        weighted = law.reweighted(self.weights)
+        return weighted.factual_error - law.factual_error + self.gap(weighted)
+
+    def applies(self, law: Any) -> bool:
+        """Whether the law meets every condition. This serves `falsify` as a precondition."""
+        return all(condition(law) for condition in self.conditions)
 
     def of(self, law: Any, loss_cap: float = 1.0) -> Any:
         """The bound for a law that offers divergences and has no cap of its own."""
-        return self.gap(LossLaw(law, loss_cap, {}))
+        return self(LossLaw(law, loss_cap, {}))
 
     def value(self, law: Any) -> float:
         """The bound as one number. Whatever goes wrong in it becomes a ValueError."""
-        try:
-            with np.errstate(all="ignore"):
-                value = float(self.gap(law))
-        except Exception as error:  # it is the user's code
-            raise ValueError(f"{type(error).__name__}: {error}") from error
-        if math.isnan(value):
-            raise ValueError("it returned NaN")
-        return value
+        return guarded(self, law)
 
     @property
     def label(self) -> str:
         return f"{self.title}: {self.formula}" if self.formula else self.title
+
+
+def guarded(function: Callable[[Any], Any], law: Any) -> float:
+    """A bound's or a condition's value, as a number. Whatever goes wrong becomes a ValueError."""
+    try:
+        with np.errstate(all="ignore"):
+            value = float(function(law))
+    except Exception as error:  # it is the user's code
+        raise ValueError(f"{type(error).__name__}: {error}") from error
+    if math.isnan(value):
+        raise ValueError("it returned NaN")
+    return value
 
 
 _OWN = "#882255"  # a wine red that no built-in bound has
@@ -90,6 +117,9 @@ def _by_name(*bounds: Bound) -> dict[str, Bound]:
     return {bound.name: bound for bound in bounds}
 
 
+_PAPER = "van Remmerden, Tang and Yu"
+_MODEL, _GAUSSIAN = "a model of the dose", "a Gaussian law"
+
 # These need only a divergence and the cap.
 BOUNDS = _by_name(
     Bound(
@@ -98,6 +128,7 @@ BOUNDS = _by_name(
         title="Total variation",
         formula="C·TV",
         style=Style(GREEN, "-", "s"),
+        needs=_MODEL,
         slack="ignorance of the loss",
     ),
     Bound(
@@ -106,6 +137,7 @@ BOUNDS = _by_name(
         title="Pinsker",
         formula="C·√(KL/2)",
         style=Style(ORANGE, "-", "^"),
+        needs=_MODEL,
     ),
     Bound(
         "bretagnolle_huber",
@@ -113,6 +145,7 @@ BOUNDS = _by_name(
         title="Bretagnolle–Huber",
         formula="C·√(1 − exp(−KL))",
         style=Style(PURPLE, "-.", "x"),
+        needs=_MODEL,
     ),
     Bound(
         "cs_sharp",
@@ -120,7 +153,8 @@ BOUNDS = _by_name(
         title="Sharpened CS",
         formula="C·√(1 − exp(−CS))",
         style=Style(SKY, "-.", "v"),
-        conditions=("gaussian",),
+        conditions=(GAUSSIAN,),
+        needs=_GAUSSIAN,
         slack="the divergence",
     ),
     Bound(
@@ -129,7 +163,10 @@ BOUNDS = _by_name(
         title="Paper's CS (Eq. 14)",
         formula="C·√(2·CS)",
         style=Style(BLUE, "--", "D"),
-        conditions=("gaussian", "eigenvalue_condition"),
+        conditions=(GAUSSIAN, EIGENVALUE_CONDITION),
+        source=_PAPER,
+        is_checked=True,
+        needs=_GAUSSIAN,
         slack="the constant",
     ),
     Bound(
@@ -138,8 +175,21 @@ BOUNDS = _by_name(
         title="Paper's KL (Eq. 16)",
         formula="C·√(2·KL)",
         style=Style(RED, "--", "P"),
+        source=_PAPER,
+        is_checked=True,
+        needs=_MODEL,
     ),
 )
+
+
+def _best_renyi_bound(law: Any) -> float:
+    bounds: list[float] = []
+    for order in _RENYI_ORDERS:
+        with suppress(*[ValueError] * bool(bounds)):  # a scenario may lack the higher orders
+            divergence = law.reverse_renyi(order)
+            bounds.append(formulas.renyi_bound(divergence, order, law.factual_error, law.loss_cap))
+    return min(bounds)
+
 
 # These also read the model's loss, and so can go below C·TV.
 LOSS_AWARE = _by_name(
@@ -149,6 +199,7 @@ LOSS_AWARE = _by_name(
         title="χ²",
         formula="√(χ²·var ℓ)",
         style=Style(RED, ":", "X"),
+        needs=_MODEL,
     ),
     Bound(
         "binary_kl",
@@ -156,6 +207,7 @@ LOSS_AWARE = _by_name(
         title="Binary KL",
         formula="C·max{u : kl(ε_f/C ‖ u) ≤ KL} − ε_f",
         style=Style(ORANGE, ":", "<"),
+        needs=_MODEL,
     ),
     Bound(
         "loss_aware_kl",
@@ -163,6 +215,7 @@ LOSS_AWARE = _by_name(
         title="Loss-aware KL",
         formula="min of η − exp(E log(η − ℓ) − KL) − ε_f",
         style=Style(ORANGE, "-.", ">"),
+        needs=_MODEL,
     ),
     Bound(
         "rearrangement",
@@ -172,6 +225,7 @@ LOSS_AWARE = _by_name(
         title="Rearrangement",
         formula="∫ quantile of w × quantile of ℓ − ε_f",
         style=Style(PURPLE, "-", "d"),
+        needs=_MODEL,
     ),
     Bound(
         "clipped_weights",
@@ -181,6 +235,79 @@ LOSS_AWARE = _by_name(
         title="Clipped weights",
         formula=f"C − E min(w, {CLIPPED_AT})·(C − ℓ) − ε_f",
         style=Style(GREY, "-", "p"),
+        needs=_MODEL,
         slack="missing overlap",
+    ),
+    Bound(
+        "renyi",
+        _best_renyi_bound,
+        title="Rényi",
+        formula="min of (exp(D_α(q‖p))·ε_f)^(1 − 1/α)·C^(1/α) − ε_f",
+        style=Style(ORANGE, "--", "o"),
+        source="Cortes, Mansour and Mohri, 2010",
+        needs=_MODEL,
+    ),
+)
+
+
+def _transport(law: Any) -> float:
+    return law.lipschitz * law.wasserstein1
+
+
+def _kernel(law: Any) -> float:
+    return law.rkhs_norm(1.0) * law.mmd(1.0)
+
+
+def _clipped(law: Any) -> Any:
+    return np.minimum(law.weights, REWEIGHTED_UP_TO)
+
+
+# These need a smooth loss in the place of a cap, and still say something where overlap fails.
+DISTANCES = _by_name(
+    Bound(
+        "wasserstein",
+        _transport,
+        title="Wasserstein",
+        formula="Lip(ℓ)·W₁",
+        style=Style(GREEN, "--", "^"),
+        source="Shalit, Johansson and Sontag, 2017",
+        needs="the loss's Lipschitz constant",
+    ),
+    Bound(
+        "mmd",
+        _kernel,
+        title="MMD, or HSIC",
+        formula="‖ℓ‖_H·MMD",
+        style=Style(PURPLE, "--", "v"),
+        source="Shalit, Johansson and Sontag, 2017; as HSIC, Bellot and others, 2022",
+        needs="the loss's RKHS norm",
+    ),
+    Bound(
+        "reweighted_wasserstein",
+        _transport,
+        title="Reweighted Wasserstein",
+        formula=f"E uℓ − ε_f + Lip(ℓ)·W₁(u·p, q), with u ∝ min(w, {REWEIGHTED_UP_TO})",
+        style=Style(GREEN, "-", "o"),
+        weights=_clipped,
+        source="Johansson and others, 2022; Wang and others, 2022",
+        needs="weights and the Lipschitz constant",
+    ),
+    Bound(
+        "reweighted_mmd",
+        _kernel,
+        title="Reweighted MMD",
+        formula="E uℓ − ε_f + ‖ℓ‖_H·MMD(u·p, q)",
+        style=Style(PURPLE, "-", "o"),
+        weights=_clipped,
+        source="Johansson and others, 2022; Wang and others, 2022",
+        needs="weights and the RKHS norm",
+    ),
+    Bound(
+        "dose_only",
+        lambda law: formulas.dose_only_bound(law.dose_transport, law.factual_error),
+        title="Dose only",
+        formula="(√ε_f + √E[L(x)²·(t − t′)²])² − ε_f",
+        style=Style(BLACK, "-.", "s"),
+        needs="the error's slope in the dose, and a model of the dose",
     ),
 )

@@ -154,3 +154,21 @@ def clipped_weight_bound(
 ) -> float:
     """C − E_p[min(w, K)·(C − ℓ)] − ε_f, for any law: what clipping at K removes gets the loss C."""
     return float(loss_cap - np.minimum(q, clip * p) @ (loss_cap - losses) - p @ losses)
+
+
+def renyi_bound(reverse_renyi: float, order: float, factual_error: float, loss_cap: float) -> float:
+    """(e^D·ε_f)^(1 − 1/α)·C^(1/α) − ε_f, for any law, where D is Rényi's divergence of q from p.
+
+    It is Hölder's inequality for E_p[w·ℓ], at an order α above 1.
+    """
+    if not order > 1:
+        raise ValueError(f"order must be above 1, not {order!r}")
+    if _size(reverse_renyi, "reverse_renyi") > 700:
+        return np.inf
+    share = np.exp(reverse_renyi) * factual_error / loss_cap
+    return float(loss_cap * share ** (1 - 1 / order) - factual_error)
+
+
+def dose_only_bound(dose_transport: float, factual_error: float) -> float:
+    """(√ε_f + √E[L(x)²·(t − t′)²])² − ε_f, for squared error with any cap or none (Minkowski)."""
+    return float(dose_transport * (dose_transport + 2 * np.sqrt(factual_error)))

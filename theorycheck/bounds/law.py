@@ -1,12 +1,23 @@
 """What a bound is computed from: a joint law p, the product q of its marginals, and a loss."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from theorycheck.core.arrays import FloatArray
+from theorycheck.core.arrays import FloatArray, as_floats
+
+Weights = Callable[[Any], Any]  # of a law, with one value for each of its cells
+
+OF_TWO_DOSES = frozenset(
+    ["pehe", "factual_errors", "counterfactual_errors", "conditional_tv", "conditional_cs"]
+)
+_PAIRWISE = frozenset(["wasserstein1", "mmd", "hsic", "lipschitz", "rkhs_norm"])
+OF_POINTS = _PAIRWISE | {"dose_transport"}
+_OF_A_TABLE = OF_TWO_DOSES | OF_POINTS | {"merged", "lost_tv", "p_norm", "q_norm", "loss_norm"}
+_OF_THE_CELLS = ("losses", "masses", "product_masses")
 
 
 class Cells(NamedTuple):
@@ -84,6 +95,18 @@ class WithLoss:
         """Under p."""
         return float(self.masses @ (self.losses - self.factual_error) ** 2)
 
+    def _reweighted_masses(self, weights: Weights) -> FloatArray:
+        if not callable(weights):
+            raise ValueError(
+                "weights must be a function of a law, such as lambda law: law.weights.clip(0, 5)"
+            )
+        factors = as_floats(weights(self), "weights")
+        if factors.shape != self.masses.shape or (factors < 0).any() or not factors @ self.masses:
+            raise ValueError(
+                "weights must give a number of at least 0 for each cell, and not all 0"
+            )
+        return factors * self.masses / (factors @ self.masses)
+
 
 @dataclass(frozen=True, eq=False)
 class LossLaw(WithLoss):
@@ -93,29 +116,45 @@ class LossLaw(WithLoss):
         dependence: Any law that offers divergences.
         loss_cap: C.
         known: What is known of the loss: `losses`, their `masses` under p, and their
-            `product_masses` under q.
+            `product_masses` under q. It may hold other attributes too, such as `is_gaussian`.
+        table: `table(is_coarse)` is a finite law that stands in for this one, and gives what
+            needs points or treatments, such as `lipschitz` and `pehe`.
     """
 
     dependence: Any
     loss_cap: float
-    known: dict[str, FloatArray]
+    known: dict[str, Any]
+    table: Callable[[bool], Any] | None = None
 
     @classmethod
-    def on_cells(cls, dependence: Any, loss_cap: float, cells: Cells, losses: FloatArray) -> Self:
-        known = {"masses": cells.p, "product_masses": cells.q, "losses": losses}
-        return cls(dependence, loss_cap, known)
+    def on_cells(
+        cls,
+        dependence: Any,
+        loss_cap: float,
+        cells: Cells,
+        losses: FloatArray,
+        table: Callable[[bool], Any] | None = None,
+        **known: Any,
+    ) -> Self:
+        known |= {"masses": cells.p, "product_masses": cells.q, "losses": losses}
+        return cls(dependence, loss_cap, known, table)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
         if name in self.known:
             return self.known[name]
-        if name in _OF_THE_LOSS and not hasattr(self.dependence, name):
-            raise ValueError(f"this needs the model's {name.replace('_', ' ')}, unknown here")
+        if self.table and (name in _OF_A_TABLE or self.dependence is None):
+            return getattr(self.table(name in _PAIRWISE), name)
+        if name in (*_OF_THE_CELLS, *_OF_A_TABLE) and not hasattr(self.dependence, name):
+            raise ValueError(f"this needs law.{name}, which is unknown here")
         return getattr(self.dependence, name)
 
-
-_OF_THE_LOSS = ("losses", "masses", "product_masses")
-OF_TWO_DOSES = frozenset(
-    ["pehe", "factual_errors", "counterfactual_errors", "conditional_tv", "conditional_cs"]
-)
+    def reweighted(self, weights: Weights) -> "LossLaw":
+        """The law with p multiplied by `weights(law)`. Its divergences are those of the table."""
+        masses, table = self._reweighted_masses(weights), self.table
+        if table is None:
+            raise ValueError("this needs a reweighted law, which is unknown here")
+        own = cache(lambda is_coarse: table(is_coarse).reweighted(weights))
+        cells = Cells(masses, self.product_masses)
+        return LossLaw.on_cells(None, self.loss_cap, cells, self.losses, own)

@@ -1,11 +1,12 @@
 """The built-in families. Each reaches from independence to near determinism."""
 
-from theorycheck.bounds.law import OF_TWO_DOSES
+from theorycheck.bounds.law import OF_POINTS, OF_TWO_DOSES
 from theorycheck.claims.family import Family, Range
 from theorycheck.core.arrays import as_count
 from theorycheck.divergences.gaussian import JointGaussian
 from theorycheck.divergences.laws.encoders import NoisyEncoder
 from theorycheck.divergences.laws.histograms import HistogramPair
+from theorycheck.divergences.laws.metric import MetricJoint
 from theorycheck.divergences.laws.mixtures import MixturePair
 from theorycheck.divergences.laws.pairs import GaussianPair
 from theorycheck.divergences.laws.piecewise import PiecewiseJoint
@@ -14,6 +15,7 @@ __all__ = [
     "Family",
     "GaussianPair",
     "HistogramPair",
+    "MetricJoint",
     "MixturePair",
     "NoisyEncoder",
     "PiecewiseJoint",
@@ -22,6 +24,7 @@ __all__ = [
     "gaussian_pairs",
     "histogram_pairs",
     "joint_gaussians",
+    "metric_joints",
     "noisy_encoders",
     "piecewise_joints",
 ]
@@ -47,6 +50,7 @@ _RATIOS = [1e-6, 1e-4, 0.01, 0.1, 0.5, 0.9, 0.999, 1, 1.001, 1.1, 2, 10, 100, 1e
 _SHARES = [1e-6, 1e-4, 0.01, 0.1, 0.3, 0.6, 0.9, 0.99, 1]
 _WIDTHS = [1e-8, 1e-6, 1e-4, 0.01, 0.1, 0.5, 1]
 _ERRORS, _CAPS = [-1, 0, 1], [0.01, 0.1, 1, 10, 100]
+_STEPS = [0.01, 0.1, 0.5, 1, 2, 5, 100]
 _COPIES = [1, 3, 10, 100, 10_000]
 _MEANS = [-20, -5, -2, -0.5, -0.01, 0, 0.01, 0.5, 2, 5, 20]
 
@@ -76,7 +80,8 @@ def piecewise_joints(max_cells: int = 3, max_doses: int = 2_000_000) -> Family:
     """A `PiecewiseJoint`: a table with two doses and up to `max_cells` cells of z.
 
     The last size has many copies of the smallest table, and reaches `max_doses` and a TV near 1.
-    A claim about two treatments, such as one on `pehe`, is searched on laws that have only two.
+    A claim about two treatments, such as one on `pehe`, is searched on laws that have only two,
+    and one about distances on `metric_joints`.
     """
 
     def table(cells: int) -> dict[str, Range]:
@@ -100,7 +105,22 @@ def piecewise_joints(max_cells: int = 3, max_doses: int = 2_000_000) -> Family:
         PiecewiseJoint,
         lambda cells: table(cells) if cells in sizes else copied,
         [*sizes, max(2 * most, sizes.stop)],
-        {OF_TWO_DOSES: two_doses},
+        {OF_POINTS: metric_joints(max_cells), OF_TWO_DOSES: two_doses},
+    )
+
+
+def metric_joints(max_points: int = 3) -> Family:
+    """A `MetricJoint` with up to `max_points` values of z on a line, and as many doses."""
+    return Family(
+        MetricJoint.from_steps,
+        lambda points: {
+            "masses": Range(_SHARES, plain=1, shape=(points, points)),
+            "z_steps": Range(_STEPS, plain=1, shape=points - 1),
+            "t_steps": Range(_STEPS, plain=1, shape=points - 1),
+            "errors": Range(_ERRORS, plain=0, shape=(points, points)),
+            "loss_cap": Range(_CAPS, plain=1),
+        },
+        _sizes(2, max_points, "max_points"),
     )
 
 

@@ -91,6 +91,8 @@ class Law:
     `neyman_chi2` are of q from p, and so are about the weights w = q/p.
     """
 
+    is_gaussian = False
+
     def log_moment(self, s: float) -> Any:
         """log ∫ pˢ·q¹⁻ˢ, to a small relative error also near 0. It may be infinite."""
         raise NotImplementedError

@@ -22,6 +22,7 @@ _MATHEMATICS = {
     "₂": "_2", "₃": "_3", "α": r"\alpha", "β": r"\beta", "γ": r"\gamma", "δ": r"\delta",
     "ε": r"\epsilon", "κ": r"\kappa", "λ": r"\lambda", "μ": r"\mu", "π": r"\pi", "ρ": r"\rho",
     "σ": r"\sigma", "Σ": r"\Sigma", "Φ": r"\Phi", "★": r"\star", "ℓ": r"\ell", "ᵢ": "_i",
+    "†": r"\dagger", "∝": r"\propto", "′": r"{}^\prime",
     "η": r"\eta", "χ": r"\chi", "∫": r"\int", "≲": r"\mathrel{\mathop{<}\limits_{\sim}}",
 }  # fmt: skip
 _ESCAPES = str.maketrans(_SPECIAL | {sign: f"${code}$" for sign, code in _MATHEMATICS.items()})

@@ -5,13 +5,13 @@ from math import nan
 
 import numpy as np
 from numpy.random import Generator
-from scipy.stats import ncx2
 
 from theorycheck.bounds import Cells
 from theorycheck.core.arrays import FloatArray
 from theorycheck.divergences.gaussian import JointGaussian
 from theorycheck.scenarios.interface import Outcomes, Scenario, as_confounding
 from theorycheck.scenarios.models import Linear, fit_linear
+from theorycheck.scenarios.stand_in import capped_square
 
 _INDEX = np.full(5, 5**-0.5)
 # Of the five covariates, then of the dose. The index works against the dose, as severity does.
@@ -70,10 +70,14 @@ class LinearGaussian(Scenario):
             return nan
         miss = predict.slopes - _SLOPES
         factual, counterfactual = (
-            capped_square(predict.intercept, miss @ law.cov @ miss + self.noise**2, loss_cap)
+            capped_square(
+                np.array(predict.intercept),
+                np.sqrt(miss @ law.cov @ miss + self.noise**2),
+                loss_cap,
+            )
             for law in self.dependence.laws()
         )
-        return counterfactual - factual
+        return float(counterfactual - factual)
 
     def encoded(self, predict: Outcomes) -> JointGaussian | None:
         if not (isinstance(predict, Linear) and predict.encodes):
@@ -94,10 +98,3 @@ class LossyEncoder(LinearGaussian):
 
     def fit(self, x: FloatArray, t: FloatArray, y: FloatArray, rng: Generator) -> Outcomes:
         return fit_linear(x, t, y, balance=100.0)
-
-
-def capped_square(mean: float, variance: float, cap: float) -> float:
-    """E min(r², cap) for a normal r, from the partial mean of a non-central χ² variable."""
-    edge, offset = cap / variance, mean**2 / variance
-    below = ncx2.cdf(edge, 3, offset) + offset * ncx2.cdf(edge, 5, offset)
-    return float(variance * below + cap * ncx2.sf(edge, 1, offset))

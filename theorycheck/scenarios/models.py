@@ -44,6 +44,12 @@ def fit_network(
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
+    centre = np.append(x.mean(axis=0), t.mean())
+
+    def inputs(x: FloatArray, t: FloatArray) -> np.ndarray:
+        """In single precision, which trains faster. Centring first keeps their digits."""
+        return (np.column_stack([x, t]) - centre).astype(np.float32)
+
     network = MLPRegressor(
         hidden_layer_sizes=(64, 64),
         alpha=0.3,
@@ -52,5 +58,5 @@ def fit_network(
         random_state=int(rng.integers(2**31)),
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model = make_pipeline(StandardScaler(), network).fit(np.column_stack([x, t]), y)
-    return lambda x, t: model.predict(np.column_stack([x, t]))
+        model = make_pipeline(StandardScaler(), network).fit(inputs(x, t), y.astype(np.float32))
+    return lambda x, t: model.predict(inputs(x, t)).astype(float)

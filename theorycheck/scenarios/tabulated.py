@@ -1,5 +1,6 @@
 """The dependence of a dose on covariates, from a table of the dose's chances."""
 
+from functools import cached_property
 from math import isnan, nan
 
 import numpy as np
@@ -21,6 +22,7 @@ class Tabulated(JointLaw, HistogramPair):
 
     def __init__(self, joint: FloatArray, cs: float = nan, rare_units: int = 0) -> None:
         self._rare = [*range(rare_units), *range(-rare_units, 0)]
+        self._moments: dict[float, tuple[float, float]] = {}
         joint = joint / joint.sum()
         product = np.outer(joint.sum(axis=1), joint.sum(axis=0))
         self.cells, self._cs = Cells(joint.ravel(), product.ravel()), cs
@@ -34,14 +36,31 @@ class Tabulated(JointLaw, HistogramPair):
 
     def log_moment(self, s: float) -> float:
         """A table can only fall short of the truth, and does if its rarest units carry the sum."""
-        total = super().log_moment(s)
-        if self._rare and abs(s - 0.5) > 0.5 and 1e-9 < total < np.inf:
-            p, q = self._p[self._rare], self._q[self._rare]
-            occurs = (p > 0) & (q > 0)
-            rare = np.exp(s * np.log(p[occurs]) + (1 - s) * np.log(q[occurs]) - total).sum()
-            if rare - p.sum() > _MOST_FROM_RARE_UNITS * min(total, 1):
-                raise ValueError(
-                    f"this divergence rests on covariates too rare to draw, so log ∫pˢ·q¹⁻ˢ at "
-                    f"s = {s:g} is only known to exceed {total:.3g}. Subclass Scenario to give it"
-                )
+        if s not in self._moments:
+            self._moments[s] = self._summed(s)
+        total, rare = self._moments[s]
+        if abs(s - 0.5) > 0.5 and total > 1e-9 and rare > _MOST_FROM_RARE_UNITS * min(total, 1):
+            raise ValueError(
+                f"this divergence rests on covariates too rare to draw, so log ∫pˢ·q¹⁻ˢ at "
+                f"s = {s:g} is only known to exceed {total:.3g}. Subclass Scenario to give it"
+            )
         return total
+
+    @cached_property
+    def _logs(self) -> tuple[FloatArray, FloatArray]:
+        """Of p and q. A cell that neither law has counts as having next to nothing under both."""
+        empty = 1e-300 * (self._q == 0)
+        with np.errstate(divide="ignore"):
+            return np.log(self._p + empty), np.log(self._q + empty)
+
+    def _summed(self, s: float) -> tuple[float, float]:
+        """The log moment, and how much more than their share of it the rare units carry.
+
+        A plain sum has as many digits as the table, and is quick on half a million cells.
+        """
+        terms = s * self._logs[0] + (1 - s) * self._logs[1]
+        if (top := terms.max()) == np.inf:
+            return np.inf, 0.0
+        by_unit = np.exp(terms - top).sum(axis=1)
+        rare = by_unit[self._rare].sum() / by_unit.sum() - self._p[self._rare].sum()
+        return float(top + np.log(by_unit.sum())), float(rare)

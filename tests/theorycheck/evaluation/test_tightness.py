@@ -10,12 +10,34 @@ FALSE = {
     "squared": lambda law: law.loss_cap * law.tv**2,
     "linear in KL": lambda law: law.loss_cap * law.kl / 2,
     "nearly": lambda law: 0.95 * law.loss_cap * law.tv,
+    "transport": lambda law: 0.9 * law.lipschitz * law.wasserstein1,
+    "kernel": lambda law: 0.9 * law.rkhs_norm(0.7) * np.sqrt(law.hsic(0.7)),
+    "weighted": tc.Bound(
+        "weighted",
+        lambda law: 0.9 * law.lipschitz * law.wasserstein1,
+        weights=lambda law: np.sqrt(law.weights.clip(max=100)),
+    ),
+    "slope": lambda law: 0.8 * tc.bounds.DISTANCES["dose_only"](law),
 }
 TRUE = {
     "mine": lambda law: law.loss_cap * np.sqrt(law.kl / 2),
     "Hellinger's": lambda law: law.loss_cap * np.sqrt(2) * law.hellinger,
     "Rényi's": lambda law: law.loss_cap * np.sqrt(law.renyi(0.5)),
     "Schwarz's": lambda law: np.sqrt(law.chi2 * law.loss_variance + 1e-300),
+    "either": lambda law: min(law.loss_cap * law.tv, law.lipschitz * law.wasserstein1),
+    "encoded": lambda law: law.loss_cap * (law.merged.tv + law.lost_tv) + 0 * law.pehe,
+}
+CONDITIONAL = {
+    "smooth": tc.Bound(
+        "smooth",
+        lambda law: 0.1 * law.loss_cap * law.wasserstein1,
+        conditions=[tc.Condition("gentle", lambda law: law.lipschitz <= 0.1 * law.loss_cap)],
+    ),
+    "weak": tc.Bound(
+        "weak",
+        lambda law: 0.3 * law.loss_cap,
+        conditions=[tc.Condition("weak", lambda law: law.tv < 0.3)],
+    ),
 }
 BROKEN = {"raises": lambda law: 1 / 0, "<b>NaN": lambda law: np.nan}
 
@@ -42,7 +64,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def cube(folder):
     scenarios = {"shifted": shifted, "beta": tc.scenarios.Nonlinear}
-    bounds = FALSE | TRUE | BROKEN
+    bounds = FALSE | TRUE | BROKEN | CONDITIONAL
     return tc.tightness(bounds, scenarios, plane, [0, 0.3, 0.9], [9], seeds=1, jobs=1, out=folder)
 
 
@@ -57,6 +79,11 @@ def test_a_users_bound_gets_the_same_law_as_ours(cube):
     assert cube.upper_bound.sel(bound="mine").values == approx(
         cube.upper_bound.sel(bound="pinsker").values
     )
+
+
+def test_a_users_condition_says_where_the_bound_applies(cube):
+    holds = cube.conditions_hold.sel(bound="weak") == 1
+    assert (holds == (cube.tv < 0.3)).all() and holds.any() and not holds.all()
 
 
 def test_a_broken_bound_is_named_and_costs_no_other_result(cube, folder):

@@ -33,6 +33,8 @@ class JointGaussian(JointLaw):
     0.3365 0.5108 0.3856
     """
 
+    is_gaussian = True
+
     def __init__(self, cov: ArrayLike, treatment_dims: int = 1) -> None:
         cov = as_square(cov)
         self.cov = frozen_covariance(cov) if cov.ndim == 2 else cov  # a stack may be gigabytes

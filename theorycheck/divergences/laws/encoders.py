@@ -20,6 +20,7 @@ class NoisyEncoder(JointLaw):
 
     gains: Sequence[float]
     loadings: Sequence[float]
+    is_gaussian = True
 
     @cached_property
     def joint(self) -> JointGaussian:
@@ -46,6 +47,17 @@ class NoisyEncoder(JointLaw):
     @property
     def wasserstein(self) -> float:
         return float(self.joint.wasserstein)
+
+    @property
+    def wasserstein1(self) -> float:
+        return float(self.joint.wasserstein1)
+
+    @property
+    def numerical_errors(self) -> dict[str, float]:
+        return self.joint.numerical_errors
+
+    def mmd(self, bandwidth: float) -> float:
+        return float(self.joint.mmd(bandwidth))
 
     def log_moment(self, s: float) -> float:
         return self.joint.log_moment(s)

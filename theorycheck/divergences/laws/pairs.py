@@ -28,6 +28,7 @@ class GaussianPair(Law):
 
     shift: Sequence[float]
     variance: Sequence[float]
+    is_gaussian = True
 
     @cached_property
     def p(self) -> Gaussian:

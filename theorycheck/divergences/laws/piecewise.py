@@ -1,11 +1,13 @@
 """A joint law that is constant on cells, so that divergences, risks and PEHE are finite sums."""
 
+import copy
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from theorycheck.bounds.law import WithLoss
+from theorycheck.bounds.law import Weights, WithLoss
 from theorycheck.core.arrays import FloatArray, as_count, as_floats
 from theorycheck.divergences.catalogue import JointLaw
 from theorycheck.divergences.laws.histograms import HistogramPair
@@ -99,7 +101,7 @@ class PiecewiseJoint(WithLoss, JointLaw, HistogramPair):
     @property
     def factual_errors(self) -> FloatArray:
         """ε_f(t₁) and ε_f(t₂)."""
-        return ((self._p * self._losses).sum(axis=0) / self._t)[self._pair]
+        return ((self._p * self._losses).sum(axis=0) / self._p.sum(axis=0))[self._pair]
 
     @property
     def counterfactual_errors(self) -> FloatArray:
@@ -129,13 +131,27 @@ class PiecewiseJoint(WithLoss, JointLaw, HistogramPair):
         """‖ℓ − ε_f‖₂."""
         return self.norm(self._losses - self.factual_error)
 
+    def reweighted(self, weights: Weights) -> Self:
+        """The law with p multiplied by `weights(law)`, and the same q and loss."""
+        return self._changed(_p=self._reweighted_masses(weights).reshape(self._p.shape))
+
     @cached_property
-    def merged(self) -> "PiecewiseJoint":
+    def merged(self) -> Self:
         """The law behind an encoder that is not invertible: it confuses the first two cells."""
-        masses, widths, errors = self._given
-        mixed, shares = masses.copy(), masses[:2].sum(axis=1, keepdims=True)
-        mixed[:2] = shares / shares.sum() * masses[:2].sum(axis=0)
-        return PiecewiseJoint(mixed, widths, errors, self.loss_cap, *self._far)
+        mixed = self._p.copy()
+        for first in range(0, len(mixed), len(self._given[0])):  # among near cells, and far ones
+            both = mixed[first : first + min(2, len(self._given[0]))]
+            both[:] = both.sum(axis=0) * (self._z[: len(both)] / self._z[: len(both)].sum())
+        return self._changed(_p=mixed)
+
+    def _changed(self, **parts: Any) -> Self:
+        """A copy with these parts, which has forgotten whatever it had computed."""
+        law = copy.copy(self)
+        for name in vars(self):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(law, name)
+        vars(law).update(parts)
+        return law
 
     @property
     def lost_tv(self) -> float:

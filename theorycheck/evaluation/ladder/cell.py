@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from math import nan
 from typing import Any
 
@@ -11,15 +12,23 @@ from numpy.random import Generator
 
 from theorycheck.auditing.certificate.certifier import Certifier
 from theorycheck.auditing.losses import Losses
-from theorycheck.bounds import Bound, Cells, LossLaw, hardest_losses, refuted
+from theorycheck.bounds import (
+    Bound,
+    Cells,
+    LossLaw,
+    dose_only_bound,
+    guarded,
+    hardest_losses,
+    refuted,
+)
 from theorycheck.causal.crossfit.fit import CrossFit
 from theorycheck.causal.observations import Observations
 from theorycheck.core.arrays import FloatArray, as_vector, common_rows
 from theorycheck.covariates.units import Units
 from theorycheck.divergences.estimators.kernel import cs_dependence, kl_dependence
-from theorycheck.divergences.gaussian import EIGENVALUE_THRESHOLD
 from theorycheck.scenarios import Draws, Scenario, draw_errors, true_mise
 from theorycheck.scenarios.interface import Outcomes
+from theorycheck.scenarios.stand_in import StandIn
 
 
 def measure(
@@ -33,6 +42,7 @@ def measure(
     draws: int,
     certified_rows: int,
     tolerance: float,
+    tables: Mapping[str, Sequence[int]],
     rng: Generator,
 ) -> dict[str, Any]:
     world = scenarios[scenario](confounding)
@@ -46,16 +56,21 @@ def measure(
     caps = np.multiply(cap_multiples, squares[fitted:].mean())
     fresh = draw_errors(world, predict, draws, rng)
     figure_8 = _figure_8(world, predict, (x, t, squares), draws // 20, rng)
+    stand_ins = [StandIn(world, predict, fresh, tables[name]) for name in ("fine", "coarse")]
     by_cap = zip(
-        _bounds(world, model, bounds, fresh, caps, tolerance),
+        _bounds(world, model, bounds, fresh, stand_ins, caps, tolerance),
         _certificates(world, predict, fresh, caps, certified_rows, rng),
         strict=True,
     )
+    factual, uncapped = fresh.squares.mean(axis=1)
+    transport = stand_ins[0].law(caps[0]).dose_transport
     labels: dict[str, list[Any]] = {"cap_multiple": list(cap_multiples), "bound": list(bounds)}
     return {
         **_stacked([of_bounds | certified for of_bounds, certified in by_cap], labels),
         **{name: _or_nan(world.dependence, name) for name in ("tv", "kl", "cs")},
         "tv_of_z": _or_nan(world.encoded(model), "tv"),
+        "uncapped_error": uncapped,
+        "uncapped_dose_only": factual + dose_only_bound(transport, factual),
         **figure_8,
     }
 
@@ -90,23 +105,22 @@ def _bounds(
     model: Outcomes,
     bounds: Mapping[str, Bound],
     fresh: Draws,
+    stand_ins: Sequence[StandIn],
     caps: FloatArray,
     tolerance: float,
 ) -> list[dict[str, Any]]:
     dependence, of_z, levels = world.dependence, world.encoded(model), world.cells.merged()
     drawn = Cells.from_draws(np.concatenate([world.weights(fresh.x, t) for t in fresh.doses]))
-    met = {
-        "gaussian": world.is_gaussian,
-        "eigenvalue_condition": 2 * _or_nan(dependence, "cs") >= EIGENVALUE_THRESHOLD,
-    }
     results = []
     for cap in caps:
         errors, losses = fresh.errors(cap), np.minimum(fresh.squares, cap).ravel()
-        law = LossLaw.on_cells(dependence, cap, drawn, losses)
+        table = cache(lambda is_coarse, cap=cap: stand_ins[is_coarse].law(cap))
+        law = LossLaw.on_cells(dependence, cap, drawn, losses, table, is_gaussian=world.is_gaussian)
+        applies = [_attempt(bound.applies, law)[0] == 1 for bound in bounds.values()]
         gaps, faults = zip(*(_attempt(bound, law) for bound in bounds.values()), strict=True)
         upper, hardest = (
             errors.factual_error + np.array(gaps),
-            hardest_losses(dependence, levels, cap),
+            hardest_losses(dependence, levels, cap, is_gaussian=world.is_gaussian),
         )
         on_z = np.full(len(bounds), nan)
         if of_z is not None:
@@ -114,8 +128,10 @@ def _bounds(
             on_z = errors.factual_error + np.array([_attempt(b, law)[0] for b in bounds.values()])
         least = errors.counterfactual_error - tolerance * errors.gap_standard_error
         unknown = np.where(np.isnan(upper), nan, 0)  # a bound with no value passes no test
-        verdicts = np.array([refuted(bound, hardest) for bound in bounds.values()], dtype=float)
-        applies = [all(map(met.get, bound.conditions)) for bound in bounds.values()]
+        verdicts = np.array(
+            [refuted(bound, hardest, partial(table, True)) for bound in bounds.values()],
+            dtype=float,
+        )
         results.append(
             {
                 **errors._asdict(),
@@ -134,9 +150,9 @@ def _bounds(
     return results
 
 
-def _attempt(bound: Bound, law: LossLaw) -> tuple[float, str]:
+def _attempt(function: Callable[[Any], Any], law: LossLaw) -> tuple[float, str]:
     try:
-        return bound.value(law), ""
+        return guarded(function, law), ""
     except ValueError as error:
         return nan, str(error)
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from theorycheck.bounds import BOUNDS, LOSS_AWARE, as_bounds
+from theorycheck.bounds import BOUNDS, DISTANCES, LOSS_AWARE, as_bounds
 from theorycheck.core.arrays import as_count, as_floats
-from theorycheck.evaluation.ladder import proxy, slack, validity, words
+from theorycheck.evaluation.ladder import proxy, published, slack, validity, words
 from theorycheck.evaluation.ladder.runs import labels_of
 from theorycheck.sweep import Study
 
@@ -105,7 +105,7 @@ def chosen(
                 f"the scenario {name!r} must be a function of the confounding that returns a "
                 "Scenario, such as a tc.scenarios.Custom"
             )
-    built_in = BOUNDS | LOSS_AWARE
+    built_in = BOUNDS | LOSS_AWARE | DISTANCES
     own = as_bounds(bounds, beside=built_in)
     return changes | {"bounds": built_in | own, "labels": labels_of(built_in, own, examples)}
 
@@ -128,6 +128,7 @@ study = Study(
     },
     measure=_measure,
     sections=[
+        published.tightest,
         slack.ladder,
         validity.refutation,
         slack.caps,
@@ -144,6 +145,8 @@ study = Study(
         "certified_rows": 2000,
         "certified_seeds": 4,
         "tolerance": 4.0,
+        # Units and doses. Transport and slopes compare every two cells, and so get the coarse one.
+        "tables": {"coarse": [32, 16], "fine": [160, 48]},
     },
     quick={"confounding": [0.0, 0.5, 0.8, 0.995], "seed": range(1), "draws": 5000},
     options=chosen,

@@ -29,6 +29,9 @@ def labels_of(
                 "formula": bound.formula,
                 "style": str(bound.style),
                 "slack": bound.slack,
+                "source": bound.source,
+                "is_checked": bound.is_checked,
+                "needs": bound.needs,
                 "is_own": name in own,
             }
             for name, bound in {**built_in, **own}.items()
@@ -94,6 +97,11 @@ class Runs:
         return listing(f"{spell(v)} ({self.scenarios[n]['title']})" for n, v in known.items())
 
 
+def ratios(cube: Dataset, bound: str = "upper_bound") -> DataArray:
+    """As a multiple of the true error, and a mean over seeds."""
+    return (cube[bound] / cube.counterfactual_error).mean("seed")
+
+
 def confounded(values: Any) -> Any:
     """The runs with confounding, or all if none has any."""
     has_some = values.confounding != 0
@@ -109,6 +117,8 @@ def _from_format_1(cube: Dataset, settings: dict[str, Any]) -> tuple[Dataset, di
     """Release 0.1.0 had one cap, five of today's bounds, and no labels."""
     bounds = {str(name): BOUNDS[str(name)] for name in cube.bound.values}
     labels = labels_of(bounds, {}, {})
+    for label in labels["bounds"].values():
+        del label["source"]  # too few of the published bounds are there to compare
     labels["scenarios"] = {
         str(name): {"title": str(name).capitalize(), "description": ""}
         for name in cube.scenario.values

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from theorycheck.core.style import BLACK, GREY, TRUTH, Style
-from theorycheck.evaluation.ladder.runs import Runs, confounded
+from theorycheck.evaluation.ladder import published
+from theorycheck.evaluation.ladder.runs import Runs, confounded, ratios
 from theorycheck.report import (
     SEED_BAND,
     Chart,
@@ -24,25 +25,19 @@ from theorycheck.report.axes import plain_axis
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from xarray import DataArray, Dataset
+    from xarray import Dataset
 
 _CERTIFIED = Style(BLACK, "--", "x")
 
 
-def _ratios(cube: Dataset, bound: str = "upper_bound") -> DataArray:
-    return (cube[bound] / cube.counterfactual_error).mean("seed")
-
-
 def _rungs(runs: Runs) -> list[str]:
     """The bounds that name a kind of slack and have values, from the loosest to the tightest."""
-    typical = (
-        confounded(_ratios(runs.cube)).median(["scenario", "confounding"]).to_series().dropna()
-    )
+    typical = confounded(ratios(runs.cube)).median(["scenario", "confounding"]).to_series().dropna()
     return [name for name in typical.sort_values().index[::-1] if runs.bounds[name]["slack"]]
 
 
 def _times(runs: Runs, bound: str) -> str:
-    return f"{span(confounded(_ratios(runs.cube)).sel(bound=bound))} times"
+    return f"{span(confounded(ratios(runs.cube)).sel(bound=bound))} times"
 
 
 def answer(cube: Dataset) -> str:
@@ -52,6 +47,9 @@ def answer(cube: Dataset) -> str:
         verdicts = listing(_verdict(runs, name) for name in own)
         return f"Under confounding, and {capped}, {verdicts}."
     loosest, *_, tightest = _rungs(runs)
+    if verdict := published.verdict(runs):
+        beside = f"“{runs.title(loosest)}” is {_times(runs, loosest)}"
+        return f"{verdict}, {capped}. {beside}."
     return (
         f"Under confounding, and {capped}, the bounds run from {_times(runs, loosest)} the true "
         f"error for “{runs.title(loosest)}” down to {_times(runs, tightest)} for "
@@ -73,25 +71,25 @@ def _verdict(runs: Runs, name: str) -> str:
 def ladder(cube: Dataset) -> Section:
     runs = Runs.read(cube)
     rungs = _rungs(runs)
-    ratios = confounded(_ratios(runs.cube)).sel(bound=rungs).clip(min=1)
-    steps = np.log(ratios) - np.log(ratios).shift(bound=-1, fill_value=0)
+    multiples = confounded(ratios(runs.cube)).sel(bound=rungs).clip(min=1)
+    steps = np.log(multiples) - np.log(multiples).shift(bound=-1, fill_value=0)
     factors = np.exp(steps.mean(["scenario", "confounding"])).to_series()
     parts = listing(f"{factors[name]:.1f} from {runs.bounds[name]['slack']}" for name in rungs)
     largest = listing(runs.bounds[name]["slack"] for name in factors.nlargest(2).index)
 
     def draw(ax: Axes, own: Dataset) -> None:
-        heights = _ratios(own).sel(bound=rungs[::-1]).transpose("bound", ...)
+        heights = ratios(own).sel(bound=rungs[::-1]).transpose("bound", ...)
         levels = np.fmax.accumulate([np.ones(heights.shape[1]), *heights.values])
         for name, (low, high) in reversed(list(zip(rungs[::-1], pairwise(levels), strict=True))):
             label = f"{runs.bounds[name]['slack'].capitalize()} (up to “{runs.title(name)}”)"
             ink = runs.style(name).color
             ax.fill_between(own.confounding, low, high, color=ink, alpha=0.55, lw=0, label=label)
-        draw_line(ax, _ratios(own, "counterfactual_error"), TRUTH, "True error", marker="")
+        draw_line(ax, ratios(own, "counterfactual_error"), TRUTH, "True error", marker="")
         if "certified_overall_upper" in own:
-            certified = _ratios(own, "certified_overall_upper")
+            certified = ratios(own, "certified_overall_upper")
             draw_line(ax, certified, _CERTIFIED, "Certified from held-out rows alone")
         for name in [name for name, bound in runs.bounds.items() if bound["is_own"]]:
-            draw_line(ax, _ratios(own).sel(bound=name), runs.style(name), runs.title(name))
+            draw_line(ax, ratios(own).sel(bound=name), runs.style(name), runs.title(name))
         ax.set(ylabel="bound ÷ true error", yscale="log")
 
     return Section(
@@ -130,11 +128,11 @@ def caps(cube: Dataset) -> Section | None:
     if runs.every_cap.sizes["cap_multiple"] < 2:
         return None
     every = confounded(runs.every_cap)
-    ratios, rungs = _ratios(every), _rungs(runs)
-    typical = ratios.median(["scenario", "confounding"])
+    multiples, rungs = ratios(every), _rungs(runs)
+    typical = multiples.median(["scenario", "confounding"])
     loosest = listing(
         f"{span(own)} times at a cap of {float(own.cap_multiple):g}"
-        for own in ratios.sel(bound=rungs[0]).transpose("cap_multiple", ...)
+        for own in multiples.sel(bound=rungs[0]).transpose("cap_multiple", ...)
     )
 
     def draw_ratios(ax: Axes) -> None:
@@ -155,10 +153,10 @@ def caps(cube: Dataset) -> Section | None:
         {"bound": runs.title(name)}
         | {
             f"cap {float(own.cap_multiple):g}": span(own)
-            for own in ratios.sel(bound=name).transpose("cap_multiple", ...)
+            for own in multiples.sel(bound=name).transpose("cap_multiple", ...)
         }
         for name in runs.bounds
-        if ratios.sel(bound=name).notnull().any()
+        if multiples.sel(bound=name).notnull().any()
     ]
     return Section(
         "The cap",
@@ -188,7 +186,7 @@ def every_bound(cube: Dataset) -> Section:
     }
     table = means[list(errors)].mean("seed").rename(errors).to_dataframe()
     table = table.join(
-        _ratios(means).to_series().unstack("bound", sort=False).rename(columns=runs.title)
+        ratios(means).to_series().unstack("bound", sort=False).rename(columns=runs.title)
     )
     strongest = means.isel(confounding=-1)
     growth = (strongest.counterfactual_error / strongest.factual_error).mean("seed")
@@ -196,7 +194,8 @@ def every_bound(cube: Dataset) -> Section:
 
     def draw(ax: Axes, own: Dataset) -> None:
         draw_over_seeds(ax, own.counterfactual_error / own.loss_cap, TRUTH, "True error")
-        for name in runs.bounds:
+        # The other published bounds have a picture of their own.
+        for name in [n for n, b in runs.bounds.items() if b["slack"] or not b.get("source")]:
             bound = own.upper_bound.sel(bound=name) / own.loss_cap
             if np.isfinite(bound).any():
                 bound = bound.where(np.isfinite(bound))

@@ -73,8 +73,10 @@ def refutation(cube: Dataset) -> Section:
         method=(
             "The hardest losses are those that step up where the weight p(t)/p(t | x) passes a "
             "threshold: no others have a larger counterfactual error for their factual error. A "
-            "bound is refuted when one of them breaks it under the run's law, whether or not its "
-            "conditions hold. It is violated when the fitted model's error exceeds it by more than "
+            "bound is refuted when one of them breaks it under the run's law, and meets its "
+            "conditions. A bound from a distance is tried on the run's table, against the loss "
+            "that attains that distance. "
+            "It is violated when the fitted model's error exceeds it by more than "
             f"{runs.settings['tolerance']:g} standard errors of the gap."
             f"{check * bool(miss.notnull())}"
         ),
@@ -180,7 +182,7 @@ def conditions(cube: Dataset) -> Section:
             ),
         ],
         method=(
-            "Every bound needs a capped loss, and says nothing of the part that was cut off. Those "
+            "Every bound is set against a capped loss, and not the part that was cut off. Those "
             "from CS are proved for Gaussian laws only, and the paper's also asks for CS ≥ 2. TV "
             "and KL are the same in any coordinates, and CS is not."
         ),

@@ -8,14 +8,20 @@ INTRODUCTION = [
     "doses that they did not. Its error on those cannot be observed, so theory bounds it: by the "
     "observed error, plus a term that grows with the dependence between covariates and dose.",
     "Here the data are simulated, so the unobservable error is known. It is set beside several "
-    f"bounds, two of them from the paper {PAPER}. Each measures the dependence by total "
-    "variation (TV), Kullback–Leibler divergence (KL) or Cauchy–Schwarz divergence (CS), and "
-    "needs a cap C on the loss. A bound above C says nothing, and is called vacuous.",
+    f"bounds, two of them from the paper {PAPER}. Some measure the dependence by a divergence, "
+    "such as total variation (TV), Kullback–Leibler (KL) or Cauchy–Schwarz (CS), and need a cap C "
+    "on the loss. Others measure it by a distance, and need a smooth loss. "
+    "A bound above C says nothing, and is called vacuous.",
 ]
 GLOSSARY = {
     **ERROR_TERMS,
     "Confounding": "How strongly the covariates decide the dose: at 0 not at all, near 1 wholly.",
     **DIVERGENCE_TERMS,
+    "W₁, MMD and HSIC": "Wasserstein's distance is how far the observed pairs (x, t) must move to "
+    "become independent. Maximum mean discrepancy compares the two laws through a kernel, and its "
+    "square is the Hilbert–Schmidt independence criterion.",
+    "Lipschitz constant and RKHS norm": "The loss's steepest slope, and how rough it is as that "
+    "kernel sees it. Neither can be measured where there are no data, so each must be assumed.",
     "Refuted": "Some loss between 0 and C has a larger gap than the bound allows.",
     "Run": "One scenario, strength of confounding and seed: a data set and the model fitted to it.",
 }
@@ -45,7 +51,8 @@ VARIABLES = {
     "upper_bound": Variable(
         "factual error plus the bound on the gap",
         _LOSS,
-        "estimated on fresh draws, with exact divergences",
+        "estimated on fresh draws, with exact divergences; on a finite table, distances lean high "
+        "and smoothness constants low",
     ),
     "conditions_hold": Variable(
         "1 if the bound has a value, and its conditions hold", "1", "exact"
@@ -65,6 +72,10 @@ VARIABLES = {
     "certified_overall_upper": Variable("its limit on all pairs", _LOSS, _HELD_OUT),
     "certified_share": Variable("the region's share of all pairs", "1", _HELD_OUT),
     "region_error": Variable("counterfactual error on that region", _LOSS, _DRAWN),
+    "uncapped_error": Variable("counterfactual squared error, with no cap", _LOSS, _DRAWN),
+    "uncapped_dose_only": Variable(
+        "the bound on it that moves only the dose", _LOSS, "estimated on a finite table; leans low"
+    ),
     "mise": Variable("uncapped squared error over a grid of doses", _LOSS, _DRAWN),
     "mise_standard_error": Variable("standard error of MISE", _LOSS, _DRAWN),
     "training_error": Variable("uncapped mean squared error", _LOSS, _TRAINING),
