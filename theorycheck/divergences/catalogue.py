@@ -140,6 +140,13 @@ class Law:
         order = as_order(order)
         return self.reverse_kl if order == 1 else abs(self.log_moment(1 - order) / (order - 1))
 
+    @property
+    def wasserstein1(self) -> Any:
+        """The least mean distance that moves p onto q."""
+        raise AttributeError(
+            f"a {type(self).__name__} has no wasserstein1: use families.metric_joints()"
+        )
+
     def hsic(self, bandwidth: float) -> Any:
         """The square of `mmd`. Between a joint law and its product, that is HSIC."""
         return self.mmd(bandwidth) ** 2

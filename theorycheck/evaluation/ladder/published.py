@@ -98,7 +98,8 @@ def tightest(cube: Dataset) -> Section | None:
                 "published",
                 headline,
                 runs.panels(draw),
-                "Means over seeds. A line that leaves the top is higher still, or infinite. The "
+                "Means over seeds, so chance can put a sharp bound just below 1. A line that "
+                "leaves the top is higher still, or infinite. The "
                 "distances are estimated on a small table, which flatters MMD. † marks a bound in "
                 "this project's form, which was not checked against its paper's text.",
                 share_y=True,
