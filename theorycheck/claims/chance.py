@@ -30,7 +30,7 @@ from theorycheck.core.arrays import FloatArray, as_floats
 RandomClaim = Callable[[Any, Generator], tuple[float, float]]
 
 _LEAST_RATE = 1e-4
-_GENERATIONS, _CHILDREN, _LOOKS = 16, 3, 5
+_GENERATIONS, _CULLED_EVERY, _CHILDREN, _LOOKS = 19, 5, 3, 5
 
 
 @dataclass(eq=False)
@@ -40,6 +40,7 @@ class _Candidate:
     law: Any
     excesses: list[float] = field(default_factory=list)  # of left over right, in each draw
     undefined: int = 0
+    total_size: float = 0.0  # of both sides, over the draws
 
     @property
     def failures(self) -> int:
@@ -121,9 +122,15 @@ class _Search:
             runners += self._enter(size, random_point(self.spaces[size], self.rng), 2 * self.unit)
         if self.undefined == self.tried:
             raise ValueError(f"claim has no value at any law that was tried ({self.last_failure})")
-        # Lines of descent stay apart, since the most promising often leads to a near miss.
-        lines = [[leader] for leader in self._ranked(runners)[: max(laws // 20, 2)]]
-        for _ in range(_GENERATIONS):
+        # The most promising laws often share one near miss. So each line of descent starts among
+        # laws whose sides are of a different size, and stays apart.
+        by_size = np.array(sorted(runners, key=lambda runner: runner.total_size / runner.draws))
+        groups = np.array_split(by_size, max(laws // 6, 2))
+        lines = [self._ranked(list(group))[:1] for group in groups if len(group)]
+        for generation in range(1, _GENERATIONS + 1):
+            if generation % _CULLED_EVERY == 0:
+                lines.sort(key=lambda line: -self._ranked(line)[0].promise(self.rate))
+                del lines[max(len(lines) // 2, 2) :]
             for line in lines:
                 leader = self._ranked(line)[0]
                 # It earns its place again on more draws, so that luck does not keep it there.
@@ -218,5 +225,6 @@ class _Search:
                 self.last_failure = str(failure)
                 continue
             size = abs(left) + abs(right)
+            candidate.total_size += size
             excess = (left - right) / (size or 1) if size < math.inf else np.sign(left - right)
             candidate.excesses.append(excess - RELATIVE_ERROR - ABSOLUTE_ERROR / (size or 1))
