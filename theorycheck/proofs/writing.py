@@ -59,6 +59,8 @@ def _bare(node: Formula) -> tuple[int, str, str]:
             is_sum = node.operation == "add"
             a, b = written(parts[0]), written(parts[1], _SUM if is_sum else _PRODUCT)
             return _SUM, f"{a.text} {'−+'[is_sum]} {b.text}", f"{a.latex} {'-+'[is_sum]} {b.latex}"
+        case "neg" if parts[0].operation == "sub":
+            return _bare(Formula("sub", parts[0].parts[::-1]))
         case "neg":
             a = written(parts[0], _PRODUCT)
             return _SUM, f"−{a.text}", f"-{a.latex}"
