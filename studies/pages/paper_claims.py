@@ -35,8 +35,8 @@ INTRODUCTION = [
     "Each of its claims is written here as an inequality, left ≤ right, and a search looks for a "
     "law that breaks it. A corrected or sharper statement goes through the same search.",
     "A refutation is certain: it is a law, printed below, at which the left side exceeds the right "
-    "by more than numerical error. A claim that survives is not refuted. Where it compares "
-    "divergences, or bounds the gap by one, it is then proved by machine, and the proof is below.",
+    "by more than numerical error. A claim that survives is not refuted. Where the prover "
+    "reaches it, it is then proved by machine, and the proof is below.",
 ]
 GLOSSARY = {
     **ERROR_TERMS,

@@ -133,3 +133,11 @@ def test_bad_input_is_named_before_any_work(arguments, message):
 def test_a_fit_that_never_works_raises_its_own_error():
     with pytest.raises(ValueError, match=r"every run failed\. ZeroDivisionError"):
         tc.tightness(None, {"mine": shifted}, lambda *_: 1 / 0, [0.5], seeds=1, jobs=1)
+
+
+def test_noise_in_a_weighted_error_is_no_violation():
+    def truth(x, t, y, rng):
+        return lambda x, t: x[:, 0] * t + 0.01
+
+    cube = tc.tightness(None, {"mine": shifted}, truth, [0.3], [9], seeds=1, jobs=1)
+    assert not (cube.violated == 1).any()

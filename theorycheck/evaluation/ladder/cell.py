@@ -124,9 +124,13 @@ def _bounds(
         )
         on_z = np.full(len(bounds), nan)
         if of_z is not None:
-            law = LossLaw(of_z, cap, {})
-            on_z = errors.factual_error + np.array([_attempt(b, law)[0] for b in bounds.values()])
-        least = errors.counterfactual_error - tolerance * errors.gap_standard_error
+            of_encoding = LossLaw(of_z, cap, {})
+            on_z = errors.factual_error + np.array(
+                [_attempt(b, of_encoding)[0] for b in bounds.values()]
+            )
+        # A sharp bound from weights shares the noise of the weighted gap, so that is allowed too.
+        least_gap = min(errors.counterfactual_error - errors.factual_error, law.gap)
+        least = errors.factual_error + least_gap - tolerance * errors.gap_standard_error
         unknown = np.where(np.isnan(upper), nan, 0)  # a bound with no value passes no test
         verdicts = np.array(
             [refuted(bound, hardest, partial(table, True)) for bound in bounds.values()],

@@ -77,7 +77,8 @@ def refutation(cube: Dataset) -> Section:
             "conditions. A bound from a distance is tried on the run's table, against the loss "
             "that attains that distance. "
             "It is violated when the fitted model's error exceeds it by more than "
-            f"{runs.settings['tolerance']:g} standard errors of the gap."
+            f"{runs.settings['tolerance']:g} standard errors of the gap, whether that is "
+            "estimated directly or by weights."
             f"{check * bool(miss.notnull())}"
         ),
     )
