@@ -97,8 +97,10 @@ class CurveReport:
             effect = sections.about(own, str(contrast(own, *self.pairs[0])))
             answer = f"The data cannot speak for every row, because overlap fails. {effect}"
             doubted = [f"For all rows, by extrapolation: {text}" for text in parts[1].findings]
-            parts[1] = replace(parts[1], findings=(), text=doubted)
-            parts.insert(0, sections.curve_section(own, dose, outcome, "narrower"))
+            parts[1] = replace(parts[1], findings=doubted)
+            advice = "Give --among for these rows' own contrasts, balance and CSV files."
+            narrower = sections.curve_section(own, dose, outcome, "narrower")
+            parts.insert(0, replace(narrower, text=advice))
         if data["by"] is not None:
             names = data["by"].name, dose, outcome
             parts.append(
@@ -126,13 +128,9 @@ class CurveReport:
 
     def save(self, page: Page, folder: Path) -> None:
         page.save(folder, companions=False)
-        narrower = (
-            {} if self.narrower is None else {f"({self.narrower.curve.among})": self.narrower.curve}
-        )
-        curves = self.curves | narrower
         frames = (
-            tables.curve_table(curves),
-            tables.contrast_table(curves, self.pairs),
+            tables.curve_table(self.curves),
+            tables.contrast_table(self.curves, self.pairs),
             tables.balance_table(self.analysis.overlap.balance),
         )
         for name, frame in zip(FILES[1:], frames, strict=True):

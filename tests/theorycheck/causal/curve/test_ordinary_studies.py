@@ -1,5 +1,6 @@
 """Studies on which a curve can be confidently wrong: long, wide, nested, incomplete or in arms."""
 
+import re
 from importlib.resources import files
 
 import numpy as np
@@ -139,13 +140,13 @@ def test_lalondes_trainees_are_compared_with_controls_like_them(tmp_path, capsys
     pd.concat([trainees[trainees.treat == 1], controls]).to_csv(tmp_path / "nsw.csv", index=False)
     covariates = ["age", "educ", "black", "hisp", "marr", "nodegree", "re74", "re75"]
     roles = ["--treatment", "treat", "--outcome", "re78", "--covariates", *covariates]
-    assert main(["curve", str(tmp_path / "nsw.csv"), *roles, "--out", str(tmp_path)]) == 0
-    printed = " ".join(capsys.readouterr().out.split())
-    assert printed.startswith("The data cannot speak for every row, because overlap fails. Among")
-    treated = pd.read_csv(tmp_path / "contrasts.csv").iloc[-1]
-    assert treated.subgroup == "(the 185 rows that received 1)"
-    assert treated.lower < 1794 < treated.upper
-    assert abs(treated.value - 1794) < 700
+    assert main(["curve", str(tmp_path / "nsw.csv"), *roles]) == 0
+    printed = " ".join(capsys.readouterr().out.split()).replace(",", "")
+    lead = r"The data cannot speak for every row because overlap fails. Among the 185 rows that "
+    figures = re.match(lead + r"received 1 .*? by (\S+) \(95% interval (\S+) to (\S+)", printed)
+    value, lower, upper = map(float, figures.groups())
+    assert lower < 1794 < upper
+    assert abs(value - 1794) < 700
 
 
 def test_the_slope_is_as_precise_as_it_can_be_and_averages_a_curve(rng):
