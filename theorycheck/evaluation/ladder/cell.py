@@ -7,6 +7,9 @@ from math import nan
 from typing import Any
 
 import numpy as np
+
+# It loads torch. If that came after a worker's first run, joblib would take it for a memory leak.
+import ot  # noqa: F401
 import xarray as xr
 from numpy.random import Generator
 

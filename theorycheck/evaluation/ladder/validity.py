@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from theorycheck.bounds import DISTANCES
 from theorycheck.evaluation.ladder.runs import Runs, confounded, where
 from theorycheck.report import Section, Table, listing, number, span
 
@@ -29,6 +30,11 @@ def refutation(cube: Dataset) -> Section:
         if every.violated.sum()
         else f"The fitted model's own error broke no bound in {total}, but false bounds pass that."
     ]
+    if any(_runs_with(every.violated).get(name) for name in DISTANCES):
+        findings[0] += (
+            " A bound from a distance is estimated on a small table, which can miss rare pairs, so "
+            "that does not show it to be false."
+        )
     flags = {
         "violated runs": every.violated,
         "vacuous runs": every.vacuous.sel(cap_multiple=[runs.cap]),
