@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, suppress
@@ -80,6 +81,9 @@ def _in_parallel(
     ):
         parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
     if jobs > 1:
+        # joblib replaces a worker that grows by 300 MB after its first task, as importing torch
+        # makes it. No cell is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
         # joblib cannot shut down a half-built pool, so stops wait while an empty task builds it.
         with starting_workers():
             list(parallel([delayed(int)()]))
