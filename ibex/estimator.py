@@ -123,7 +123,7 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
         self.predictor_ = self._fit_predictor(sample, seeds)
         self.margins_ = None
         if self.support_ is not None:
-            rows = table, self._held_out(sample), outcome, weights
+            rows = table, self._held_out(sample), outcome, weights, units
             self.margins_ = calibrated(self.support_, self.coding_, *rows)
         return self
 

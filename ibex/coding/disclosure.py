@@ -9,8 +9,9 @@ import pandas as pd
 from theorycheck.core.arrays import FloatArray, IntArray
 from theorycheck.covariates import FEWEST_ROWS, as_numbers, distinct_labels
 from theorycheck.covariates.columns import understood
+from theorycheck.covariates.labels import names_large_groups
 
-_UNITS_TO_JUDGE, _ROWS_OF_A_SITE = 10, 20
+_UNITS_TO_JUDGE = 10
 _STEPS_ACROSS = 50
 
 
@@ -84,7 +85,7 @@ def _rare_labels_once(column: pd.Series, units: IntArray) -> pd.Series:
     """A label of one or two units stays in one row of each, so that counting rows pools it."""
     labels = distinct_labels(column).to_numpy()
     is_rare = (units_with(labels, units) < FEWEST_ROWS) & (labels != "")
-    if is_rare.mean() > 0.5 and len(labels) >= _ROWS_OF_A_SITE * len(pd.unique(labels)):
+    if names_large_groups(int(is_rare.sum()), len(labels), len(pd.unique(labels))):
         return column  # it names large groups, such as clinics, which must be adjusted for
     is_echo = is_rare & pd.DataFrame({"label": labels, "unit": units}).duplicated().to_numpy()
     common = column[~is_rare].mode()

@@ -23,6 +23,7 @@ class Link(NamedTuple):
     cumulant: Function
     likelihood: Likelihood
     inside: tuple[float, float]  # where a user's predictions are held before the link is taken
+    reach: float = np.inf  # where standardised columns are held, so that no far row rules a mean
 
 
 def _exp(predictor: FloatArray) -> FloatArray:
@@ -30,7 +31,7 @@ def _exp(predictor: FloatArray) -> FloatArray:
 
 
 IDENTITY = Link(np.asarray, np.asarray, np.ones_like, lambda f: f**2 / 2, MEAN, (-np.inf, np.inf))
-LOG = Link(np.log, _exp, np.asarray, _exp, LOG_SCALE, (0.02, np.inf))
+LOG = Link(np.log, _exp, np.asarray, _exp, LOG_SCALE, (0.02, np.inf), 3)
 LOGIT = Link(
     logit,
     lambda f: expit(np.clip(f, -27, 27)),

@@ -9,6 +9,8 @@ from scipy.special import stdtr, stdtrit
 from theorycheck.core.arrays import FloatArray
 from theorycheck.covariates.units import Units
 
+ROUNDING = 1e-6  # of the outcome's spread: no estimate is surer than single precision allows
+
 
 class Interval(NamedTuple):
     """Estimates, their two-sided limits, and the p-values of their being 0."""

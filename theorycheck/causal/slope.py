@@ -13,7 +13,7 @@ from theorycheck.causal.crossfit.fit import CrossFit
 from theorycheck.causal.crossfit.projection import Projection
 from theorycheck.causal.curve.average import read_study
 from theorycheck.causal.imputation import completed
-from theorycheck.causal.scores import Scores
+from theorycheck.causal.scores import ROUNDING, Scores
 from theorycheck.core.confidence import CONFIDENCE, as_confidence
 from theorycheck.core.progress import waiting
 from theorycheck.core.threads import one_thread
@@ -73,6 +73,8 @@ def slope_of(fits: list[CrossFit], confidence: float) -> Slope:
     parts = [_scores(fit) for fit in fits]
     values = np.array([part.values for part in parts])
     between = (1 + 1 / len(parts)) * values.var(axis=0, ddof=len(parts) > 1)
+    data = fits[0].data
+    between += (ROUNDING * data.y[data.seen].std() / data.t[data.seen].std()) ** 2
     found = Scores(values.mean(axis=0), parts[0].influence, parts[0].units)
     value, *others = (each.item() for each in found.interval(confidence, between))
     return Slope(value, *others, confidence)  # type: ignore[call-arg]

@@ -102,10 +102,13 @@ class Treatments:
 
 
 def has_labels(t: Any) -> bool:
-    """Whether t is one column of text or of pandas categories, and not of amounts."""
+    """Whether t is one column of text, and not of amounts. Categories count as what they hold."""
     if hasattr(t, "detach") or np.ndim(t) not in (1, 2) or np.size(t) != len(t):
         return False
-    return understood(as_table(t, "t").iloc[:, 0]).dtype.kind not in "biufcmM"
+    column = as_table(t, "t").iloc[:, 0]
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.cat.categories.to_series()
+    return understood(column).dtype.kind not in "biufcmM"
 
 
 def arm_positions(labels: Any, arms: Sequence[str], name: str) -> FloatArray:

@@ -27,6 +27,7 @@ _ASSUMPTION = (
     "These are causal effects only if the covariates hold every confounder. No data can test that."
 )
 _NAMES_SHOWN = 20
+_TRUTHS = {"false": "0", "true": "1"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,9 +139,9 @@ class CurveReport:
 
 
 def _dose(text: str, rows: Observations) -> Any:
-    """As it was typed, for an arm's label."""
+    """As it was typed, for an arm's label. A column of True and False is read as 1 and 0."""
     try:
-        return text if rows.treatments.arms else float(text)
+        return text if rows.treatments.arms else float(_TRUTHS.get(str(text).lower(), text))
     except ValueError:
         raise ValueError(f"the treatment holds numbers, and {text!r} is not one") from None
 

@@ -10,7 +10,12 @@ from numpy.typing import DTypeLike
 
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
 from theorycheck.covariates.columns import as_table, understood
-from theorycheck.covariates.labels import FEWEST_ROWS, distinct_labels, level_codes
+from theorycheck.covariates.labels import (
+    FEWEST_ROWS,
+    distinct_labels,
+    level_codes,
+    names_large_groups,
+)
 from theorycheck.tables.values import SERIAL_OF_1970, as_numbers
 
 MAX_CATEGORIES = 500
@@ -88,6 +93,8 @@ class _Labels:
         by_label = pd.Series(units).groupby(distinct_labels(column).to_numpy())
         counts = by_label.size()
         is_rare = (by_label.nunique() < fewest) & (counts.index != "")
+        if names_large_groups(counts[is_rare].sum(), len(column), len(counts)):
+            is_rare &= counts < fewest
         shares, pooled = counts[~is_rare] / len(column), int(counts[is_rare].sum())
         if len(shares) > MAX_CATEGORIES:
             raise ValueError(

@@ -10,6 +10,7 @@ from theorycheck.core.arrays import IntArray
 
 # Nothing that is stored or shown names a label, or reports a figure, that rests on fewer rows.
 FEWEST_ROWS = 3
+_ROWS_OF_A_SITE = 20
 
 
 def as_labels(column: pd.Series) -> pd.Series:
@@ -46,3 +47,8 @@ def level_codes(column: pd.Series, levels: list[str]) -> IntArray:
 
 def _folded(label: str) -> str:
     return unicodedata.normalize("NFKC", label).casefold()
+
+
+def names_large_groups(rare_rows: int, rows: int, labels: int) -> bool:
+    """Whether labels that few units have are those of sites or clinics, and not of people."""
+    return rare_rows > rows / 2 and rows >= _ROWS_OF_A_SITE * labels

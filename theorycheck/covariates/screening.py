@@ -74,9 +74,9 @@ def _label_numbers(column: pd.Series) -> FloatArray:
 
 
 def _in_order_of(labels: FloatArray, target: FloatArray) -> FloatArray:
-    """Labels have no order of their own. One copies the target only if each has one value of it."""
+    """Labels have no order of their own. A copy has one label for each of the target's values."""
     by_label = pd.Series(target).groupby(labels)
-    is_fixed = (by_label.nunique() <= 1).all()
+    is_fixed = (by_label.nunique() <= 1).all() and len(by_label) <= pd.Series(target).nunique()
     return by_label.transform("first").to_numpy() if is_fixed else np.full(len(labels), np.nan)
 
 

@@ -121,11 +121,16 @@ class CrossFit:
     def for_dropout(self) -> FloatArray:
         """P(seen) / (P(t seen | x, y)·P(y seen | x, t)), and 0 where either is missing."""
         data, has_outcome = self.data, ~np.isnan(self.data.y)
+        of_outcome = self._chance(has_outcome, [self._dose_features], data.dosed)
+        return data.seen * data.seen.mean() / (self.chance_of_dose * of_outcome)
+
+    @cached_property
+    def chance_of_dose(self) -> FloatArray:
+        """P(t seen | x, y)."""
+        data, has_outcome = self.data, ~np.isnan(self.data.y)
         scores = np.zeros((len(data.y), 1))
         scores[has_outcome, 0] = normal_scores(data.y[has_outcome])
-        of_dose = self._chance(data.dosed, [scores], np.ones(len(data.y), dtype=bool))
-        of_outcome = self._chance(has_outcome, [self._dose_features], data.dosed)
-        return data.seen * data.seen.mean() / (of_dose * of_outcome)
+        return self._chance(data.dosed, [scores], np.ones(len(data.y), dtype=bool))
 
     def _chance(self, event: BoolArray, more: list[FloatArray], among: BoolArray) -> FloatArray:
         if np.count_nonzero(among & ~event) < 5:

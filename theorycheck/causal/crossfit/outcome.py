@@ -66,9 +66,8 @@ class OutcomeModel:
 
         def on_scale(link: Link) -> FloatArray:
             linked = link.of(score.clip(*link.inside))
-            return np.hstack(
-                [(linked - linked.mean()) / max(linked.std(), 0.1), others], dtype="f4"
-            )
+            own = (linked - linked.mean()) / max(linked.std(), 0.1)
+            return np.hstack([own, others], dtype="f4").clip(-link.reach, link.reach)
 
         def fitted(table: FloatArray, link: Link, fold: int) -> tuple[Regression, float]:
             rows = spaced(splits[fold][0][seen[splits[fold][0]]], _MOST_ROWS)

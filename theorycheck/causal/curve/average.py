@@ -109,7 +109,7 @@ def as_doses(doses: Any, data: Observations, name: str = "doses") -> FloatArray:
     if doses is None:
         if not t.levels.size:
             raise ValueError(f"{name} must be given, unless t has only a few values")
-        return t.levels
+        return t.levels[dose_axis(data).covers(t.levels)]
     doses = [doses] if np.ndim(doses) == 0 else doses
     return arm_positions(doses, t.arms, name) if t.arms else as_vector(doses, name)
 
@@ -158,7 +158,9 @@ def analyse(
     populations = [choose(model.fit) for model in models.each]
     pairs = zip(models.each, populations, strict=True)
     summary = CurveSummary.pooled([model.summary(own.weights, own.shares) for model, own in pairs])
-    summary = replace(summary, benchmarks=models.benchmarks)
+    named = np.append(summary.axis.levels, grid)  # the label of a rare arm may tell whose it is
+    arms = tuple(arm if at in named else f"rare arm {at}" for at, arm in enumerate(summary.arms))
+    summary = replace(summary, benchmarks=models.benchmarks, arms=arms)
 
     fit, population = models.each[0].fit, populations[0]
     overlap = Overlap.of(fit, population.weights, population.shares > 0)
@@ -168,7 +170,7 @@ def analyse(
     labels = [data.treatments.name_of(dose) for dose in grid] if summary.arms else grid
     curve = xr.Dataset(
         _variables(summary, grid, confidence, models.unadjusted, shares),
-        coords={"dose": labels, "is_heap": ("dose", summary.axis.is_level(grid))},
+        coords={"dose": labels, "is_heap": ("dose", summary.axis.is_level(grid) | bool(arms))},
         attrs={
             "no_effect_p_value": summary.no_effect_p_value,
             "confidence": confidence,

@@ -14,7 +14,7 @@ from theorycheck.causal.propensity.model import (
     within,
 )
 from theorycheck.causal.treatments import find_jumps
-from theorycheck.core.arrays import BoolArray, FloatArray
+from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
 from theorycheck.covariates import FEWEST_ROWS
 
 _KNOTS = 97
@@ -33,12 +33,16 @@ class DoseAxis:
     stretches: FloatArray
 
     @classmethod
-    def fit(cls, t: FloatArray, are_arms: bool = False) -> Self:
+    def fit(cls, t: FloatArray, units: IntArray, are_arms: bool = False) -> Self:
         levels = find_jumps(t, are_arms)
-        rest, stretches = t[heap_codes(t, levels) == len(levels)], seen_stretches(t, levels)
-        counts = [within(rest, stretch[None]).sum() for stretch in stretches]
+        codes = heap_codes(t, levels)
+        rest, stretches = t[codes == len(levels)], seen_stretches(t, levels)
+        counts = [
+            len(np.unique(units[codes == len(levels)][within(rest, each[None])]))
+            for each in stretches
+        ]
         stretches = rounded_outwards(stretches[np.array(counts, int) >= FEWEST_ROWS], t)
-        levels = levels[(t[:, None] == levels).sum(axis=0) >= FEWEST_ROWS]
+        levels = levels[[len(np.unique(units[t == level])) >= FEWEST_ROWS for level in levels]]
         if not stretches.size or not np.ptp(stretches):
             return cls(levels, np.empty(0), np.empty((0, 2)))
         # Even on a blend of the scales, the knots are close enough together on each.

@@ -31,8 +31,9 @@ from theorycheck.core.scaling import standardised
 
 
 def dose_axis(data: Observations) -> DoseAxis:
-    t = data.t[data.seen]
-    axis = DoseAxis.fit(t[data.units.take(data.seen).without_echoes(t)], bool(data.treatments.arms))
+    t, units = data.t[data.seen], data.units.take(data.seen)
+    rows = units.without_echoes(t)
+    axis = DoseAxis.fit(t[rows], units.labels[rows], bool(data.treatments.arms))
     if len(axis.points) < 2:
         raise ValueError("t is the same in all but a few rows, so there is no curve to estimate")
     return axis
@@ -97,4 +98,5 @@ class CurveModel:
         columns = np.hstack([to_rows @ smooth, of_rows * (to_rows @ of_points)])
         projected = whitened(Projection(self.fit.coded, weights)(columns))
         constant = np.ones((len(ones), projected.shape[1]))
-        return Factors(np.hstack([of_rows, projected]), np.hstack([of_points, constant]))
+        held = np.hstack([of_rows, projected]).clip(-self.link.reach, self.link.reach)
+        return Factors(held, np.hstack([of_points, constant]))

@@ -10,7 +10,7 @@ from theorycheck.causal.crossfit.fit import CrossFit
 from theorycheck.causal.curve.estimate import as_points
 from theorycheck.causal.observations import MIN_ROWS, Observations
 from theorycheck.causal.treatments import arm_positions
-from theorycheck.core.arrays import BoolArray, FloatArray, as_floats
+from theorycheck.core.arrays import FloatArray, as_floats
 from theorycheck.covariates.units import MIN_UNITS
 
 EVERYONE, SUPPORTED = "all rows", "supported"
@@ -31,7 +31,7 @@ class Population(NamedTuple):
         """Checks `among` before anything is fitted."""
         t = data.treatments
         if among is None:
-            return lambda fit: _of(fit, np.ones(len(t), dtype=bool), 1.0, EVERYONE)
+            return lambda fit: _of(fit, np.ones(len(t)), 1.0, EVERYONE)
         if isinstance(among, str) and among == SUPPORTED:
             return partial(_supported, doses)
         if np.ndim(among):
@@ -47,7 +47,7 @@ class Population(NamedTuple):
         return partial(_of_arm, arm)
 
 
-def _of(fit: CrossFit, members: BoolArray, tilt: FloatArray | float, words: str) -> Population:
+def _of(fit: CrossFit, members: FloatArray, tilt: FloatArray | float, words: str) -> Population:
     shares = fit.data.weights * members
     return Population(shares / shares.sum(), fit.population_weights(tilt), words)
 
@@ -59,7 +59,7 @@ def _of_arm(arm: float, fit: CrossFit) -> Population:
     tilt = 1 / model.weights(model.rows, as_points(np.full(len(members), arm), data.treatments))
     tilt[members] = 1 / model.own_weights[members]
     words = f"the {members.sum():,} rows that received {data.treatments.name_of(arm)}"
-    return _of(fit, members, tilt, words)
+    return _of(fit, members / fit.chance_of_dose, tilt, words)
 
 
 def _supported(doses: FloatArray, fit: CrossFit) -> Population:
@@ -72,4 +72,4 @@ def _supported(doses: FloatArray, fit: CrossFit) -> Population:
             f"the doses are all supported for only {count} rows, and among={SUPPORTED!r} needs "
             f"{MIN_ROWS}. Ask about doses that are closer together."
         )
-    return _of(fit, members, 1.0 * members, f"the {members.sum():,} rows with overlap")
+    return _of(fit, 1.0 * members, 1.0 * members, f"the {members.sum():,} rows with overlap")

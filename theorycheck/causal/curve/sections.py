@@ -221,7 +221,7 @@ def subgroup_section(
     by, dose, outcome = names
     groups = {label: curve for label, curve in curves.items() if label != ALL_ROWS}
     table = contrast_table(curves, pairs)
-    first = table[1 : len(curves)].dropna()
+    first = table[1 : len(curves)].dropna(subset="value")
     title = f"The curve within each {by}"
     if are_apart and len(first) > 1:
         p_value = equality_p_value(first)

@@ -13,6 +13,7 @@ from theorycheck.causal.curve.smoothing import Problem, SmoothFit
 from theorycheck.causal.curve.summary import Points, root_of
 from theorycheck.causal.family import IDENTITY, Family, Link
 from theorycheck.causal.observations import Observations
+from theorycheck.causal.scores import ROUNDING
 from theorycheck.core.arrays import FloatArray, IntArray
 
 _POOLED_FREEDOM = 3  # what the variance of all rows adds to that of the few that carry a point
@@ -131,10 +132,10 @@ class Surface:
         observed = np.einsum("ij,ij->j", moves, noise @ moves)
         raised = moves * np.sqrt(np.maximum(1, expected / np.maximum(observed, 1e-300)))
         influence = raised.T @ noise @ raised + raised.T @ both + both.T @ raised + spread
-        bias = gradient @ self.smooth.bias
+        bias, rounding = gradient @ self.smooth.bias, ROUNDING**2 * np.eye(len(curve))
         points = Points(
             means=family.held(curve),
-            errors=root_of(influence + bias @ bias.T + self.disagreement),
+            errors=root_of(influence + bias @ bias.T + self.disagreement + rounding),
             leverage=root_of(moves.T @ leverage @ moves),
             freedom=np.minimum(second**2 / fourth + _POOLED_FREEDOM, data.units.count - 1),
             rows=sizes**2 / squares * gain,

@@ -11,6 +11,7 @@ from pytest import approx
 from scipy.special import expit
 
 import theorycheck as tc
+from theorycheck.causal.support import Support
 from theorycheck.cli import main
 
 
@@ -190,3 +191,61 @@ def test_a_diagnosis_of_one_patient_with_four_visits_is_not_shown(rng, tmp_path)
     support = tc.overlap(table[["diagnosis"]], table.mg, groups=patient).support
     assert "gout" in shown
     assert "kuru" not in shown + str(support.to_state()[1])
+
+
+@pytest.fixture
+def trial(rng):
+    x = rng.normal(size=(300, 2))
+    arm = rng.choice(["drug", "placebo"], 300).astype(object)
+    y = x[:, 0] + (arm == "drug") + rng.normal(size=300)
+    return pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "arm": arm, "y": y, "who": np.arange(300)})
+
+
+def test_an_arm_of_one_patient_leaves_no_mean_and_no_label(trial):
+    trial.loc[:4, ["arm", "who"]] = "special diet", 0
+    curve = tc.average_dose_response(trial[["a", "b"]], trial.arm, trial.y, groups=trial.who)
+    assert curve.dose.values.tolist() == ["drug", "placebo"]
+    assert "special" not in str(curve.attrs)
+
+
+@pytest.mark.parametrize("among", [[], ["--among", "supported"]])
+def test_the_command_passes_over_a_label_that_one_row_has(trial, tmp_path, among):
+    trial.loc[0, "arm"] = "special diet"
+    trial.to_csv(tmp_path / "rows.csv", index=False)
+    roles = ["--treatment", "arm", "--outcome", "y", "--covariates", "a", "b", *among]
+    assert main(["curve", str(tmp_path / "rows.csv"), *roles, "--out", str(tmp_path / "o")]) == 0
+    assert not any("special" in path.read_text("utf-8") for path in (tmp_path / "o").glob("[!.]*"))
+
+
+def test_a_treatment_of_true_and_false_is_contrasted_by_those_words(trial, tmp_path):
+    trial.assign(arm=trial.arm == "drug").to_csv(tmp_path / "rows.csv", index=False)
+    roles = ["--treatment", "arm", "--outcome", "y", "--covariates", "a", "b"]
+    asked = ["--contrast", "False", "True", "--out", str(tmp_path / "o")]
+    assert main(["curve", str(tmp_path / "rows.csv"), *roles, *asked]) == 0
+    assert pd.read_csv(tmp_path / "o" / "contrasts.csv").value.item() == approx(1, abs=0.35)
+
+
+def test_categories_that_hold_numbers_are_doses(trial, rng):
+    t = pd.Series(rng.choice([0, 5, 10], 300), dtype="category")
+    assert tc.average_dose_response(trial.a, t, trial.y).dose.values.tolist() == [0, 5, 10]
+
+
+def test_rounding_error_is_no_effect(trial):
+    t, y = trial.a + trial.y, 3 * trial.a - trial.b
+    assert tc.average_slope(trial[["a", "b"]], t, y).p_value > 0.05
+
+
+def test_a_site_may_be_both_the_unit_and_a_covariate(rng):
+    site, (x, t, noise) = np.repeat(list("abcdefghijklmno"), 30), rng.normal(size=(3, 450))
+    table = pd.DataFrame({"site": site, "x": x})
+    curve = tc.average_dose_response(table, t, t + noise, [0.0], groups=site)
+    assert curve.supported_share.item() > 0.9
+    assert Support.fit(table, t, groups=site).supported(table, 0 * t).mean() > 0.9
+
+
+def test_far_rows_do_not_rule_the_mean_of_a_cost(rng):
+    x = rng.lognormal(sigma=1.2, size=(1000, 6))
+    t = np.exp(0.3 * np.log(x[:, :2]).prod(axis=1) + 0.5 * rng.normal(size=1000))
+    y = (1 + np.log1p(x[:, 0])) * rng.lognormal(size=1000) * (rng.random(1000) < 0.7)
+    curve = tc.average_dose_response(x, t, y, np.quantile(t, [0.25, 0.5, 0.75]))
+    assert curve.estimate.values == approx(y.mean(), rel=0.3)
