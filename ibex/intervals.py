@@ -10,6 +10,7 @@ from theorycheck.causal.support import Support
 from theorycheck.causal.treatments import Treatments, asked_codes
 from theorycheck.core.arrays import FloatArray
 from theorycheck.core.threads import one_thread
+from theorycheck.covariates.units import MIN_UNITS, Units
 
 
 def as_support_reads(
@@ -29,13 +30,14 @@ def calibrated(
     prediction: FloatArray,
     y: FloatArray,
     weights: FloatArray | None,
+    units: Units,
 ) -> Margins | None:
     """`prediction` is NaN for rows that no member held out. With too few others it gives None."""
     rows = np.flatnonzero(~np.isnan(prediction) & (True if weights is None else weights > 0))
-    if len(rows) < MIN_ROWS:
+    units = units.take(rows)
+    if len(rows) < MIN_ROWS or units.count < MIN_UNITS:
         return None
     x, t = as_support_reads(support, coding, table.iloc[rows])
-    stabilised = np.minimum(support.weights(x, t), max(5, len(rows) ** (1 / 3)))
-    return Margins.fit(
-        x, t, prediction[rows], y[rows], stabilised * (1 if weights is None else weights[rows])
-    )
+    stabilised = np.minimum(support.weights(x, t), max(5, units.count ** (1 / 3)))
+    sampled = 1 if weights is None else weights[rows] / weights[rows].mean()
+    return Margins.fit(x, t, prediction[rows], y[rows], stabilised * sampled, units)

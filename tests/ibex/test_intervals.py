@@ -44,3 +44,10 @@ def test_the_commands_write_limits_and_compare_a_saved_model(saved, tmp_path, ca
     roles = ["--treatment", "mg", "--outcome", "pain", "--covariates", "age", "kg"]
     assert main(["compare", rows, *roles, "--models", str(saved)]) == 0
     assert "are borne out" in " ".join(capsys.readouterr().out.split())
+
+
+def test_limits_count_units_and_not_their_rows():
+    table, y = draw(600, 3)
+    settings = {"encoder": "linear", "sparsity": 0, "cs_weight": 0}
+    model = ibex.IBEX("mg", steps=10, **settings).fit(table, y, groups=np.arange(600) // 10)
+    assert model.margins_.totals.sum() < 80

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from theorycheck.auditing.held_out import HeldOut
 from theorycheck.auditing.models import evaluate
@@ -24,18 +25,20 @@ class Conformal:
         self, predict: Callable[..., Any], fit: CrossFit, rows: HeldOut, confidence: float
     ) -> None:
         self.confidence, self._predict, self._fit, self._seed = confidence, predict, fit, rows.seed
+        self._t, self._treatment_type = rows.t, rows.treatment_type
         prediction = self._predicted(rows.x, rows.t, rows.treatment_type)
         with one_thread:
             held_out = fit.coded.numbers, fit.data.treatments, prediction, rows.y
-            self._margins = Margins.fit(*held_out, fit.population_weights())
+            self._margins = Margins.fit(*held_out, fit.population_weights(), fit.data.units)
 
     def interval(self, x: Any, t: Any, treatment_type: Any = None) -> tuple[FloatArray, FloatArray]:
         """The lower and upper limit of each row's outcome. They are infinite without overlap."""
-        t = np.full(len(x), t) if np.ndim(t) == 0 else t
-        fit, prediction = self._fit, self._predicted(x, t, treatment_type)
+        fit, t = self._fit, _for_each_row(t, self._t, x)
+        treatment_type = _for_each_row(treatment_type, self._treatment_type, x)
         with one_thread:
             weights = fit.weights(x, t, treatment_type)
         asked = fit.data.treatments.asked(t, treatment_type, len(weights))
+        prediction = self._predicted(x, t, treatment_type)
         numbers = fit.design.of(as_covariates(x))[0].numbers
         margins = self._margins.of(numbers, asked, prediction, weights, self.confidence)
         return prediction - margins, prediction + margins
@@ -55,6 +58,35 @@ class Conformal:
         )
         common_rows(1, t=t, prediction=prediction)
         return prediction
+
+
+def _for_each_row(value: Any, like: Any, x: Any) -> Any:
+    """One value for all rows, in the kind of column that the model was calibrated with."""
+    if value is None or like is None or np.ndim(value):
+        return value
+    value = value.item() if hasattr(value, "item") else value
+    if np.ndim(like) > 1 and np.shape(like)[1] > 1:
+        return np.full(len(x), value)  # which is refused, since several doses are needed
+    values = np.full((len(x), *np.shape(like)[1:]), value)
+    is_fraction = isinstance(value, float) and not value.is_integer()
+    if hasattr(like, "new_tensor"):
+        keeps_type = like.is_floating_point() or not is_fraction
+        return (like if keeps_type else like.float()).new_tensor(values)
+    column = like.iloc[:, 0] if isinstance(like, pd.DataFrame) else like
+    dtype = column.dtype if hasattr(column, "dtype") else np.asarray(column).dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        keeps_type = value in dtype.categories
+    elif dtype.kind in "biu":  # a dose is never rounded or wrapped to fit
+        whole = np.dtype(getattr(dtype, "numpy_dtype", dtype))
+        keeps_type = not isinstance(value, str) and (values.astype(whole) == values).all()
+    else:
+        keeps_type = dtype.kind == ("O" if isinstance(value, str) else "f")
+    if not hasattr(like, "iloc"):
+        return values.astype(dtype) if keeps_type and isinstance(dtype, np.dtype) else values
+    index = x.index if hasattr(x, "iloc") else None
+    column = pd.Series(values.ravel(), index, name=column.name)
+    column = column.astype(dtype) if keeps_type else column
+    return column.to_frame() if isinstance(like, pd.DataFrame) else column
 
 
 @waiting("Calibrating")
