@@ -147,3 +147,76 @@ def test_conformal_limits_follow_the_noise_cover_at_random_doses_and_need_overla
 def test_bad_input_is_named(changes, message):
     with pytest.raises(ValueError, match=message):
         tc.compare_models(**dict(zip("xty", draw(50), strict=True)) | {"models": MODELS} | changes)
+
+
+def test_conformal_limits_cover_the_rows_of_new_units():
+    covered = []
+    for seed in range(6):
+        rng, unit = np.random.default_rng(seed), np.arange(40).repeat(10)
+        x, t = rng.normal(size=(40, 5))[unit], rng.normal(size=400)
+        y = t + rng.normal(size=40)[unit] + 0.1 * rng.normal(size=400)
+        limits = tc.conformal(lambda x, t: t, x, t, y, groups=unit)
+        lower, upper = limits.interval(rng.normal(size=(500, 5)), 0)
+        y, finite = rng.normal(size=500), np.isfinite(upper)
+        assert finite.mean() > 0.8
+        covered.append(((lower <= y) & (y <= upper))[finite].mean())
+    assert 0.87 < np.mean(covered) < 0.98
+
+
+@pytest.mark.parametrize("kind", [np.array, pd.Series, pd.DataFrame, torch.tensor])
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_one_dose_for_all_reaches_the_model_as_the_calibrating_doses_did(kind, dtype):
+    x, t, y = draw(100)
+    seen = []
+
+    def model(x, t):
+        seen.append(t)
+        return np.ravel(np.asarray(t))
+
+    limits = tc.conformal(model, x, kind((3 * t).astype(dtype)), y)
+    for dose in (1, 0.5):
+        limits.interval(x[:3], dose)
+        assert type(seen[-1]) is type(seen[0])
+        assert np.ravel(np.asarray(seen[-1])).tolist() == [dose] * 3
+    assert np.asarray(seen[1]).dtype == dtype
+
+
+def test_a_model_that_recommends_one_dose_to_all_has_no_gain():
+    x, t, _ = draw(800)
+    t = t + x[:, 0]
+    for goal in ("max", "min"):
+        result = tc.compare_models({"a": shared}, x, t, shared(x, t) + x[:, 2] / 3, goal=goal)
+        assert result.table.policy_gain.item() <= 0
+
+
+def test_models_may_be_numbered_and_the_treatment_must_vary():
+    x, t, y = draw(200)
+    result = tc.compare_models({1: truth, 2: shared}, x, t, y)
+    assert result.difference(1, 2) == result.difference("1", "2")
+    assert result.verdict(1) == result.verdict("1")
+    with pytest.raises(ValueError, match="t is the same in every row"):
+        tc.compare_models(MODELS, x, np.ones(200), y)
+
+
+def test_rows_of_weight_0_change_nothing():
+    x, t, y = draw(300)
+    kept = x[:, 1] > 0
+    x, t, y = pd.DataFrame(x, np.arange(300)[::-1]), np.where(kept, t, 20), y + 50 * ~kept
+    t = pd.Series(t, x.index)
+    for answer in (
+        lambda *rows, **more: tc.certify(truth, *rows, lipschitz=3, **more).to_json(),
+        lambda *rows, **more: str(tc.compare_models({"a": truth}, *rows, **more)),
+        lambda *rows, **more: tc.conformal(truth, *rows, **more).interval(x[:5], 0),
+    ):
+        np.testing.assert_equal(
+            answer(x, t, y, weights=1.0 * kept), answer(x[kept], t[kept], y[kept])
+        )
+        with pytest.raises(ValueError, match="weights is 0"):
+            answer(x, t, y, weights=np.zeros(300))
+
+
+def test_conformal_limits_from_ten_units_stay_near_the_largest_error():
+    x, t, y = draw(200)
+    limits = tc.conformal(truth, x, t, y, 0.8, groups=np.arange(200) // 20)
+    lower, upper = limits.interval(np.zeros((1, 3)), 0)
+    assert 2.5 < (upper - lower).item() < 6

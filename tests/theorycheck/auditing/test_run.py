@@ -213,7 +213,12 @@ def test_typed_and_several_doses(gaussian):
 
 
 def test_the_seed_fixes_every_number(gaussian):
-    again = tc.audit_representation(X, T, X, predict(X, T), Y, loss_cap=1, is_random=False)
+    again = tc.audit_representation(
+        *(X, T, X, predict(X, T), Y),
+        loss_cap=1,
+        is_random=False,
+        at_others=lambda t: predict(X, t.doses[:, 0]),
+    )
     assert again.to_json() == gaussian.to_json()
 
 

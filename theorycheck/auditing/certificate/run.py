@@ -64,12 +64,12 @@ def certify(
     confidence, cap = as_confidence(confidence), as_cap(loss_cap)
     rows = HeldOut.read(x, t, y, groups, weights, treatment_type, seed)
     _check_lipschitz(lipschitz, rows.data)
-    typed = {} if treatment_type is None else {"treatment_type": treatment_type}
-    output = evaluate(predict, seed, x=x, t=t, **typed)
+    typed = {} if treatment_type is None else {"treatment_type": rows.treatment_type}
+    output = evaluate(predict, seed, x=rows.x, t=rows.t, **typed)
     certificate, certifier = certified(rows, output, cap, confidence, propensity)
     if lipschitz is None:
         return certificate
-    at_doses = partial(rows.as_called(predict, "predict"), x)
+    at_doses = partial(rows.as_called(predict, "predict"), rows.x)
     limit = smooth_limit(certifier.fit, at_doses, rows.y, lipschitz, confidence)
     return replace(certificate, smooth_upper=limit)
 

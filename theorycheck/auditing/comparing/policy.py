@@ -29,6 +29,6 @@ def policy_gains(
     )
     possible, likeliest = chances >= _LEAST_CHANCE, chances.argmax(axis=1)
     values = sign * np.where(possible, values, values[rows, likeliest][:, None])
-    chosen = np.where(possible.T[..., None], sign * at_options, -np.inf).argmax(axis=0)
+    chosen = (sign * at_options).argmax(axis=0)
     single = values[:, (fit.data.weights @ values).argmax(), None]
     return residuals.means_of(np.take_along_axis(values, chosen, axis=1) - single)

@@ -1,6 +1,7 @@
 """A comparison of models, as figures and as sentences."""
 
 import textwrap
+from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -94,9 +95,10 @@ class Comparison:
             if not (lower > 0).any()
         ]
 
-    def difference(self, first: str, second: str, on: str | None = None) -> Difference:
+    def difference(self, first: Hashable, second: Hashable, on: str | None = None) -> Difference:
         """The loss of `first` minus that of `second`, by this comparison's criterion or `on`."""
         on, names = as_criterion(on or self.on), list(self.table.index)
+        first, second = str(first), str(second)
         for name in (first, second):
             if name not in names:
                 raise ValueError(f"there is no model {name!r}; the models are {names}")
@@ -118,9 +120,9 @@ class Comparison:
             return f"{start}, but at {level} it cannot be told from {listing(rivals)}."
         return f"{start}, and at {level} it is better than every other model."
 
-    def verdict(self, name: str) -> str:
+    def verdict(self, name: Hashable) -> str:
         """Whether this model's effects, its differences between rows and its advice are real."""
-        row = self.table.loc[name]
+        row = self.table.loc[str(name)]
 
         def figure(column: str) -> str:
             limits = number(row[f"{column}_lower"], 2), number(row[f"{column}_upper"], 2)

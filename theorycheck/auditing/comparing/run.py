@@ -53,18 +53,22 @@ def compare_models(
     """
     if not isinstance(models, Mapping) or not models:
         raise ValueError('models must be a dict of one or more, such as {"mine": predict}')
+    if len(names := list(map(str, models))) > len(set(names)):
+        raise ValueError(f"the models' names must differ as text, and they are {names}")
     on, confidence = as_criterion(on), as_confidence(confidence)
     if goal is not None:
         goal_sign(goal)
     rows = HeldOut.read(x, t, y, groups, weights, treatment_type, seed)
+    if not np.ptp(rows.data.treatments.columns, axis=0).any():
+        raise ValueError("t is the same in every row, so there are no effects to compare")
     functions = [rows.as_called(model, f"the model {name!r}") for name, model in models.items()]
 
     def predict(treatments: Treatments) -> FloatArray:
-        return np.column_stack([function(x, treatments) for function in functions])
+        return np.column_stack([function(rows.x, treatments) for function in functions])
 
     own = predict(rows.data.treatments)
     certifier = Certifier.of(rows.cross_fit(propensity))
-    return compared(list(map(str, models)), certifier, predict, own, rows.y, on, goal, confidence)
+    return compared(names, certifier, predict, own, rows.y, on, goal, confidence)
 
 
 @one_thread
