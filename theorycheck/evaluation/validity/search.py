@@ -8,12 +8,14 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import bdtrc, stdtr
 
+from theorycheck.core.arrays import FloatArray
 from theorycheck.evaluation.validity.trials import Examiner, Scenarios, Trial
 from theorycheck.scenarios import Problem, Scenario, random
 
 FALSE_ALARM = 0.002  # the chance that any one test fails a right procedure
 _SLACK_ON_AVERAGE, _SLACK_AT_WORST = 1.2, 2.0  # times the stated rate of misses
 _CONFIRMING, _RETRIED, _FINALISTS = 40, 3, 6
+_GROWTH, _MANY_ROWS = 10, 2000
 
 
 def misses_too_often(missed: Sequence[float], confidence: float, at_worst: bool = False) -> bool:
@@ -93,19 +95,26 @@ class Search:
     def _lasting_bias(self, problem: Scenario, trials: list[Trial]) -> str:
         """For a value without an interval: a bias that stands out, and stays as the rows grow."""
         large = np.array([trial.error for trial in trials])
-        if len(self.sizes) < 2 or not abs(large.mean()) > large.std():
+        if not abs(large.mean()) > large.std():
             return ""
+        few, many = self.sizes[0], self.sizes[-1]
+        if few == many >= _MANY_ROWS:  # one size cannot show a trend, so a second is added
+            few //= _GROWTH
+        elif few == many:
+            many *= _GROWTH
+            large = self._errors(problem, many, len(trials))
         # Small samples are cheap and noisy, so there are more of them.
-        count = len(large) * min(self.sizes[-1] // self.sizes[0], 10)
-        small = np.array([each.error for each in self._trials(problem, self.sizes[0], count)])
+        small = self._errors(problem, few, len(trials) * min(many // few, _GROWTH))
+        if min(len(small), len(large)) < 2:
+            return ""
         # Any rate of convergence that is of use is faster than the eighth root of the rows.
-        kept = (self.sizes[0] / self.sizes[-1]) ** (1 / 8)
+        kept = (few / many) ** (1 / 8)
         surplus = np.sign(large.mean()) * (large.mean() - kept * small.mean())
-        variance = large.var(ddof=1) / len(large) + kept**2 * small.var(ddof=1) / count
+        variance = large.var(ddof=1) / len(large) + kept**2 * small.var(ddof=1) / len(small)
         ratio = surplus / max(variance**0.5, 1e-300)
         return (
-            f"Its bias is {small.mean():.3g} at {self.sizes[0]:,} rows, and still "
-            f"{large.mean():.3g} at {self.sizes[-1]:,}."
+            f"Its bias is {small.mean():.3g} at {few:,} rows, and still "
+            f"{large.mean():.3g} at {many:,}."
         ) * bool(stdtr(len(large) - 1, -ratio) < FALSE_ALARM and abs(large.mean()) > 1e-9)
 
     def _crossed(self, problem: Scenario, scenarios: Scenarios) -> Iterator[Problem]:
@@ -115,6 +124,10 @@ class Search:
                 donor = random(int(self.rng.integers(10**9)), scenarios)
                 names = [each.name for each in fields(donor) if self.rng.random() < 0.25]
                 yield replace(problem, **{name: getattr(donor, name) for name in names})
+
+    def _errors(self, problem: Scenario, rows: int, runs: int) -> FloatArray:
+        errors = np.array([trial.error for trial in self._trials(problem, rows, runs)])
+        return errors[~np.isnan(errors)]
 
     def _scores(self, problem: Scenario, runs: int) -> list[float]:
         return [trial.score for trial in self._trials(problem, self.sizes[-1], runs)]

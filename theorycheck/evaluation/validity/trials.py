@@ -87,6 +87,9 @@ class Examiner:
         except Exception as error:  # the procedure is the user's code
             return _failed(f"{type(error).__name__}: {error}")
         truth = np.ravel(self.estimand.truth(scenario, asked, answer, rows, rng))
+        if isinstance(answer, list) and [*map(len, parts.values()), len(truth)] == [1, 1, 1, 3]:
+            # Three values were asked for, so these are no interval.
+            parts = {"value": np.concatenate(list(parts.values()))}
         if wrong := {len(part) for part in parts.values()} - {len(truth)}:
             return _failed(f"the answer has {wrong.pop()} values, and {len(truth)} were asked for")
         return self._tested(parts, truth) if self.estimand.is_test else self._scored(parts, truth)
@@ -113,6 +116,11 @@ class Examiner:
         value = parts.get("value", upper)
         if not np.isfinite(value).all():
             return _failed("the estimate is infinite")
+        rounding = 1e-9 * np.abs(value)
+        if ((value < lower - rounding) | (value > upper + rounding)).any() and (
+            {"lower", "upper"} <= parts.keys()
+        ):
+            return _failed("the estimate lies outside its own interval")
         errors = value - truth
         figures: dict[str, Any] = {
             "error": errors,
@@ -142,13 +150,13 @@ def _failed(reason: str) -> Trial:
 
 
 def _parts(answer: Any, is_test: bool) -> dict[str, FloatArray]:
-    """From a value, a tuple (value, lower, upper), or an object with such attributes."""
+    """From a value, a tuple or list (value, lower, upper), or an object with such attributes."""
     names = {"value": "p_value"} if is_test else {"value": "value"}
     if not is_test:
         names |= {} if hasattr(answer, "value") else {"value": "estimate"}
         names |= {name: name for name in ("lower", "upper", "band_lower", "band_upper")}
     found = {part: getattr(answer, name) for part, name in names.items() if hasattr(answer, name)}
     if not found:
-        is_triple = isinstance(answer, tuple) and len(answer) == 3 and not is_test
+        is_triple = isinstance(answer, tuple | list) and len(answer) == 3 and not is_test
         found = dict(zip(names, answer if is_triple else [answer], strict=False))
     return {part: np.ravel(np.asarray(values, float)) for part, values in found.items()}

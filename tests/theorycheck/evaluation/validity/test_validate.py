@@ -125,3 +125,27 @@ def test_the_command_ranks_estimators_on_a_table_and_shows_no_row(tmp_path, caps
     page = (tmp_path / "out" / "index.html").read_text(encoding="utf-8")
     assert "resemble the real one" in page
     assert not any(str(age) in page for age in table.age)
+
+
+@pytest.mark.parametrize("rows", [100, 2000])
+def test_a_lasting_bias_is_found_from_one_size(rows):
+    problem = tc.scenarios.Problem()
+    with pytest.raises(AssertionError, match="Its bias is"):
+        tc.testing.assert_valid(lambda x, t, y, doses: 50.0, problem, rows=[rows], runs=5)
+    tc.testing.assert_valid(lambda *rows: exact(*rows)[0], problem, rows=[rows], runs=5)
+
+
+def test_a_list_is_read_as_a_tuple_and_a_value_must_lie_in_its_interval():
+    procedures = {
+        "tuple": exact,
+        "list": lambda *rows: list(exact(*rows)),
+        "outside": lambda *rows: (1e6, *exact(*rows)[1:]),
+    }
+    cube = tc.validate(procedures, "linear", [100], 5, search=False, jobs=1)
+    assert cube.failures.to_series().droplevel("rows").to_dict() == {
+        "tuple": 0,
+        "list": 0,
+        "outside": 5,
+    }
+    assert cube.width.sel(estimator="list") == cube.width.sel(estimator="tuple")
+    assert "outside its own interval" in cube.reason.sel(estimator="outside").item()
