@@ -64,7 +64,7 @@ class Questions:
         if self.support_ is None or self.margins_ is None:
             raise ValueError(
                 "this model has no intervals. Fit it again, with conditional_support=True and at "
-                "least 20 held-out rows."
+                "least 20 held-out rows of 10 units."
             )
         prediction, weights = self.predict(table), np.where(self.supported(table), 1, np.inf)
         rows = as_support_reads(self.support_, self.coding_, table)

@@ -52,8 +52,8 @@ class Overlap:
 
     @classmethod
     def of(cls, fit: CrossFit, weights: FloatArray, members: BoolArray | None = None) -> Self:
-        """Support is judged for the `members` of the population, by default all rows."""
-        members = np.ones(len(weights), dtype=bool) if members is None else members
+        """Support is judged for the `members` of the population, by default all rows that count."""
+        members = fit.data.weights > 0 if members is None else members
         parts = [
             (
                 block.rows,
