@@ -128,6 +128,8 @@ def network(table: FloatArray, targets: FloatArray, seed: int) -> Predictor:
     for rate, share in [(0.025, 0.7), (0.003, 0.3)]:
         epochs = max(1, round(share * steps * batch / len(rows)))
         model.set_params(learning_rate_init=rate, max_iter=epochs, n_iter_no_change=epochs)
-        with warnings.catch_warnings(action="ignore"):  # it is meant to stop before it converges
+        with warnings.catch_warnings(record=True, action="always") as caught:  # it stops early
             model.fit(x, y.squeeze(axis=1) if y.shape[1] == 1 else y).set_params(warm_start=True)
+        if any("interrupted" in str(each.message) for each in caught):
+            raise KeyboardInterrupt  # scikit-learn turns it into a warning, and carries on
     return lambda table: model.predict(table).reshape(len(table), -1)
