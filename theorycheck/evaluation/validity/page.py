@@ -181,10 +181,10 @@ def robustness(cube: "Dataset") -> Section | None:
         for name in cube.estimator.values
         for own in [cube.sel(estimator=name).isel(rows=-1)]
     ]
-    robust = [row["Estimator"] for row in rows if row["Doubly robust"] == "yes"]
+    robust = [row["Estimator"] for row in rows if row["Doubly robust"] == "not refuted"]
     return Section(
         "Double robustness",
-        findings=f"Doubly robust in practice, as far as these runs show: {listing(robust)}.",
+        findings=f"These runs do not refute the double robustness of {listing(robust)}.",
         tables=[Table("robustness", f"At {cube.rows.values[-1]:,} rows", rows)],
         method=(
             "Further problems are nonlinear in only the dose, or in only the outcome. An estimator "

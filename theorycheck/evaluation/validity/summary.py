@@ -127,4 +127,6 @@ def _robustness(runs: pd.DataFrame, confidence: float) -> str:
         (rate, error), largest = _rate(own), own[own.rows == own.rows.max()]
         if misses_too_often(list(largest.missed), confidence) or rate - 2 * error > _SLOWEST_RATE:
             faults.append(kind.removeprefix("hard_"))
-    return f"no: it fails with a hard {' and with a hard '.join(faults)}" if faults else "yes"
+    return (
+        f"no: it fails with a hard {' and with a hard '.join(faults)}" if faults else "not refuted"
+    )

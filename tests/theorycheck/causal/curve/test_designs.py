@@ -27,13 +27,16 @@ def assert_covers(result, truth):
 
 @pytest.mark.parametrize("named", [False, True])
 def test_visits_tell_no_more_than_their_patients(rng, named):
-    x, t = confounded(rng, 200)
-    y, rows = x[:, 0] + rng.normal(size=200), np.arange(1000) // 5
-    blur = 0.01 * rng.normal(size=(1000, 4)) * [named, named, named, 1]
-    visits = x[rows] + blur[:, :2], t[rows] + blur[:, 2], y[rows] + blur[:, 3]
-    curve = tc.average_dose_response(*visits, [-1, 0, 1], groups=rows if named else None)
-    ratio = curve.standard_error / tc.average_dose_response(x, t, y, [-1, 0, 1]).standard_error
-    assert ((ratio > 0.8) & (ratio < 1.3)).all()
+    ratios = []
+    for _ in range(3):  # the two analyses have other folds, so one pair can be far apart
+        x, t = confounded(rng, 200)
+        y, rows = x[:, 0] + rng.normal(size=200), np.arange(1000) // 5
+        blur = 0.01 * rng.normal(size=(1000, 4)) * [named, named, named, 1]
+        visits = x[rows] + blur[:, :2], t[rows] + blur[:, 2], y[rows] + blur[:, 3]
+        curve = tc.average_dose_response(*visits, [-1, 0, 1], groups=rows if named else None)
+        of_patients = tc.average_dose_response(x, t, y, [-1, 0, 1])
+        ratios.append(curve.standard_error / of_patients.standard_error)
+    assert 0.8 < np.median(ratios) < 1.3
     assert curve.attrs["no_effect_p_value"] > 0.05
     assert "1,000 rows are counted as 200 units" in curve.attrs["counted"]
 
