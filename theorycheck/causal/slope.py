@@ -17,7 +17,7 @@ from theorycheck.causal.scores import ROUNDING, Scores
 from theorycheck.core.confidence import CONFIDENCE, as_confidence
 from theorycheck.core.progress import waiting
 from theorycheck.core.threads import one_thread
-from theorycheck.report.words import number, p_text
+from theorycheck.report.words import interval_text, number
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,10 @@ class Slope:
         return self.value
 
     def __str__(self) -> str:
+        interval = interval_text(self.lower, self.upper, self.p_value, self.confidence)
         return (
             f"On average, one more unit of the dose changes the mean outcome by "
-            f"{number(self.value)} ({100 * self.confidence:g}% interval {number(self.lower)} to "
-            f"{number(self.upper)}, {p_text(self.p_value)})."
+            f"{number(self.value)} ({interval})."
         )
 
 

@@ -48,3 +48,8 @@ def listing(items: Iterable[str]) -> str:
 
 def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+
+
+def interval_text(lower: float, upper: float, p_value: float, confidence: float) -> str:
+    """What follows an estimate, in brackets."""
+    return f"{100 * confidence:g}% interval {number(lower)} to {number(upper)}, {p_text(p_value)}"

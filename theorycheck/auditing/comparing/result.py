@@ -12,7 +12,7 @@ import pandas as pd
 from theorycheck.causal.scores import Scores
 from theorycheck.core.arrays import FloatArray
 from theorycheck.report import listing, number
-from theorycheck.report.words import p_text
+from theorycheck.report.words import interval_text
 
 CRITERIA = {"effects": "effect loss", "outcomes": "counterfactual error"}
 
@@ -35,10 +35,10 @@ class Difference:
         return self.value
 
     def __str__(self) -> str:
+        interval = interval_text(self.lower, self.upper, self.p_value, self.confidence)
         return (
             f"The {self.criterion} of {self.first} minus that of {self.second} is "
-            f"{number(self.value)} ({100 * self.confidence:g}% interval {number(self.lower)} to "
-            f"{number(self.upper)}, {p_text(self.p_value)})."
+            f"{number(self.value)} ({interval})."
         )
 
 

@@ -13,7 +13,7 @@ from theorycheck.causal.curve.summary import CurveSummary
 from theorycheck.causal.family import Function
 from theorycheck.core.arrays import FloatArray, as_floats
 from theorycheck.core.confidence import as_confidence
-from theorycheck.report.words import number, p_text
+from theorycheck.report.words import interval_text, number
 
 _LOG_TAILS = np.log([1e-15, 0.499])
 _SCALES = {
@@ -44,10 +44,8 @@ class Contrast:
         start = f"Giving {self.dose} in place of {self.reference}"
         if not isinstance(self.dose, str):
             start = f"A dose of {number(self.dose, 6)} in place of {number(self.reference, 6)}"
-        return (
-            f"{start} {_SCALES[self.scale].format(number(self.value))} ({100 * self.confidence:g}% "
-            f"interval {number(self.lower)} to {number(self.upper)}, {p_text(self.p_value)})."
-        )
+        interval = interval_text(self.lower, self.upper, self.p_value, self.confidence)
+        return f"{start} {_SCALES[self.scale].format(number(self.value))} ({interval})."
 
 
 def contrast(
