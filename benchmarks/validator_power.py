@@ -72,6 +72,18 @@ def without_cross_fitting(x: Any, t: Any, y: Any, doses: Any) -> Interval:
     return exact(x[:, :0], t, y, doses)
 
 
+def without_outliers(x: Any, t: Any, y: Any) -> float:
+    design = np.column_stack([t, np.ones(len(t)), x])
+    residuals = y - design @ np.linalg.lstsq(design, y)[0]
+    kept = np.abs(residuals) < 2 * residuals.std()
+    return t_test(x[kept], t[kept], y[kept])
+
+
+def significant_covariates(x: Any, t: Any, y: Any) -> tuple[Any, Any, Any]:
+    kept = [t_test(np.c_[t, np.delete(x, at, 1)], x[:, at], y) < 0.05 for at in range(x.shape[1])]
+    return x[:, kept], t, y
+
+
 def seeing(change: Callable[..., tuple[Any, Any, Any]]) -> Callable[..., Interval]:
     return lambda x, t, y, doses: exact(*change(x, t, y), doses)
 
@@ -99,6 +111,10 @@ FAULTS: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {
     ),
     "a halved p-value": (lambda *rows: t_test(*rows) / 2, TEST),
     "ignored sampling weights": (exact, problems(weighted=True)),
+    "the lesser of two p-values": (
+        lambda x, t, y: min(t_test(x, t, y), t_test(x[::2], t[::2], y[::2])),
+        TEST,
+    ),
 }
 # No part of `assert_valid` was chosen for these.
 SET_ASIDE: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {
@@ -114,10 +130,8 @@ SET_ASIDE: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {
         {},
     ),
     "covariates cut at the median": (seeing(lambda x, t, y: (x > x.mean(axis=0), t, y)), {}),
-    "the lesser of two p-values": (
-        lambda x, t, y: min(t_test(x, t, y), t_test(x[::2], t[::2], y[::2])),
-        TEST,
-    ),
+    "a test after the worst residuals are dropped": (without_outliers, TEST),
+    "covariates chosen by their significance": (seeing(significant_covariates), {}),
     "a curve without the error of averaging": (partial(curve, averaging=False), CURVE),
 }
 RIGHT: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {

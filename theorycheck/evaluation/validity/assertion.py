@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import bdtrc
 
 from theorycheck.core.arrays import as_count
 from theorycheck.core.confidence import CONFIDENCE, as_confidence
@@ -15,6 +16,7 @@ from theorycheck.evaluation.validity.trials import Examiner, Trial, as_scenarios
 
 ROWS = (500, 5000)
 _FEWEST_ROWS, _BATCH = 20, 50
+_IN_DOUBT, _EXTENSION = 0.05, 4
 
 
 def as_sizes(rows: Any) -> list[int]:
@@ -41,6 +43,13 @@ def average_fault(by_size: Mapping[int, Sequence[Trial]], confidence: float) -> 
     return ""
 
 
+def _in_doubt(by_size: Mapping[int, Sequence[Trial]], confidence: float) -> bool:
+    """Whether there are more misses than was promised, but too few to refute the procedure."""
+    missed = np.array([trial.missed for trials in by_size.values() for trial in trials])
+    chance = bdtrc(int(np.nansum(missed)) - 1, np.isfinite(missed).sum(), 1 - confidence)
+    return bool(chance < _IN_DOUBT) and not average_fault(by_size, confidence)
+
+
 @one_thread
 def assert_valid(
     estimator: Callable[..., Any],
@@ -56,7 +65,7 @@ def assert_valid(
 
     A crash or a NaN fails too. The AssertionError shows the simplest problem that fails, as code.
     A right procedure fails by chance at most once in a hundred. The arguments are those of
-    `validate`.
+    `validate`. Where `runs` leave the verdict in doubt, it makes four times as many.
 
     >>> def unadjusted(x, t, y, doses):
     ...     return np.polyfit(t, y, 1)[0] * (doses[1] - doses[0])
@@ -68,7 +77,9 @@ def assert_valid(
     examiner = Examiner(estimator, as_estimand(estimand), as_confidence(confidence))
     scenarios, sizes, seed = as_scenarios(scenarios), as_sizes(rows), as_count(seed, "seed", 0)
     problems, by_size, fault = [], {size: list[Trial]() for size in sizes}, ""
-    for run in range(as_count(runs, "runs")):
+    for run in range(_EXTENSION * as_count(runs, "runs")):
+        if run == runs and not _in_doubt(by_size, confidence):
+            break
         problems.append(problem_of(scenarios, seed, run))
         for size, trials in by_size.items():
             rng = np.random.default_rng([seed, size, run])
