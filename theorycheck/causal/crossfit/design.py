@@ -76,7 +76,8 @@ class Design:
 
         rows = spaced(units.without_echoes(targets[:, :1]), 5 * _SURVEYED_ROWS)
         related = numbers[rows][:, most_related(numbers, targets, min(NARROW, len(rows) // 3))]
-        for name in telling_codes(x.iloc[rows], related, targets[rows], most=0.6 * len(rows)):
+        told = _with_slopes(targets[rows], related)
+        for name in telling_codes(x.iloc[rows], related, told, most=0.6 * len(rows)):
             factors[name] = distinct_labels(x[name]).unique().tolist()
 
         # Fences far out keep one wild value from setting the scale, and leave a long tail alone.
@@ -114,6 +115,13 @@ class Design:
         numbers /= self.scale
         levels = [level_codes(x[name], levels) for name, levels in self.factors.items()]
         return Coded(numbers, np.array(levels, np.intp).reshape(-1, len(x)).T)
+
+
+def _with_slopes(targets: FloatArray, numbers: FloatArray) -> FloatArray:
+    """The targets, and products whose mean within a level is the slope of one of them there."""
+    signs = standardised(targets[:, [0, -1]]).clip(-1, 1)
+    products = signs[:, :, None] * standardised(numbers.astype(float)).clip(-1, 1)[:, None]
+    return np.hstack([targets, products.reshape(len(targets), -1)])
 
 
 def _numbers(coding: CovariateCoding, x: pd.DataFrame) -> FloatArray:

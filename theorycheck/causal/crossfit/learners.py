@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from theorycheck.causal.crossfit.design import NARROW, spaced
+from theorycheck.causal.crossfit.design import NARROW, Coded, spaced
 from theorycheck.causal.learners.inputs import Summary
 from theorycheck.causal.learners.model import Regression
 from theorycheck.causal.learners.ridge import wide_ridge
@@ -14,7 +15,10 @@ from theorycheck.core.arrays import FloatArray, IntArray
 from theorycheck.core.scaling import spread_of
 
 Predictor = Callable[[FloatArray], FloatArray]
+Flexible = Callable[[Coded], FloatArray]
 _MOST_INPUTS, _LEAST_IMPORTANCE = 12, 0.003
+_SLOPE_COMPONENTS = 2
+_NETWORK_ROWS, _MOST_INDICATED = 30_000, 500
 _MOST_FEATURES = 200  # of the additive splines
 
 
@@ -31,6 +35,12 @@ def level_effects(levels: IntArray, residuals: FloatArray) -> tuple[FloatArray, 
     total = residuals.var(axis=0) + 1e-12
     prior = total / between.clip(1e-9 * total, 0.99 * total) - 1
     return totals / (counts + prior), (totals[levels] - residuals) / (counts[levels] - 1 + prior)
+
+
+def level_slopes(levels: IntArray, inputs: FloatArray, residuals: FloatArray) -> FloatArray:
+    """How each level's slopes differ from the rest, as the leading components of random slopes."""
+    slopes, _ = level_effects(levels, inputs * residuals)
+    return slopes @ np.linalg.svd(slopes, full_matrices=False)[2][:_SLOPE_COMPONENTS].T
 
 
 def summary(numbers: FloatArray, targets: FloatArray) -> tuple[Predictor, FloatArray]:
@@ -91,45 +101,55 @@ def additive_splines(numbers: FloatArray, targets: FloatArray) -> tuple[Predicto
     return lambda numbers: (features(numbers) - centre) @ fit.coefficients, fit.held_out
 
 
-def boosted_trees(table: FloatArray, targets: FloatArray, seed: int) -> Predictor:
+def boosted_trees(inputs: Coded, targets: FloatArray, seed: int) -> Flexible:
     """Friedman (2001), stopped when held-out rows no longer gain."""
     from sklearn.ensemble import HistGradientBoostingRegressor
 
-    rows, models = spaced(np.arange(len(table)), 100_000), []
+    rows, models = len(targets), []
     for target in targets.T:
         model = HistGradientBoostingRegressor(
             learning_rate=0.2,
             max_iter=150,
-            max_leaf_nodes=int(np.clip(len(rows) ** 0.3, 4, 32)),
-            max_bins=63 if len(rows) < 5000 else 255,
+            max_leaf_nodes=int(np.clip(rows**0.3, 4, 32)),
+            max_bins=63 if rows < 5000 else 255,
             early_stopping=True,
             n_iter_no_change=4,
             validation_fraction=0.15,
             random_state=seed,
         )
-        models.append(model.fit(table[rows], target[rows]))
-    return lambda table: np.column_stack([model.predict(table) for model in models])
+        models.append(model.fit(inputs.numbers, target))
+    return lambda inputs: np.column_stack([model.predict(inputs.numbers) for model in models])
 
 
-def network(table: FloatArray, targets: FloatArray, seed: int) -> Predictor:
-    """Two hidden layers, trained fast and then slowly, for curves along a mix of columns."""
+def network(inputs: Coded, targets: FloatArray, seed: int) -> Flexible:
+    """One hidden layer with weight decay (Ripley, 1996), for curves along a mix of columns.
+
+    Each common level has an indicator, so that its part in that mix is learnt with the rest.
+    """
     from sklearn.neural_network import MLPRegressor
+    from sklearn.preprocessing import OneHotEncoder
 
-    rows = spaced(np.arange(len(table)), 100_000)
-    batch, steps = int(np.clip(len(rows) / 6, 16, 256)), 5 * len(rows) ** 0.52
-    model: Any = MLPRegressor(
-        hidden_layer_sizes=(32, 16),
-        alpha=batch / len(rows) * table.shape[1] ** 0.5 * 2,
-        batch_size=min(batch, len(rows)),
+    rows = spaced(np.arange(len(targets)), _NETWORK_ROWS)
+    indicators = OneHotEncoder(handle_unknown="ignore", max_categories=_MOST_INDICATED)
+    if inputs.levels.size:
+        indicators.fit(inputs.levels[rows])
+
+    def table(inputs: Coded) -> Any:
+        numbers = inputs.numbers.astype(np.float32) / 2
+        if not inputs.levels.size:
+            return numbers
+        return sparse.hstack([numbers, indicators.transform(inputs.levels) / 2], "csr", np.float32)
+
+    model = MLPRegressor(
+        hidden_layer_sizes=round(len(rows) ** (1 / 3)),
+        activation="tanh",
+        solver="lbfgs",
+        alpha=2.0,
+        max_iter=150,
+        tol=1e-6,
         random_state=seed,
     )
-    # In single precision, idle weights would decay to subnormal numbers, which are slow.
-    x, y = table[rows].astype(float), targets[rows].astype(float)
-    for rate, share in [(0.025, 0.7), (0.003, 0.3)]:
-        epochs = max(1, round(share * steps * batch / len(rows)))
-        model.set_params(learning_rate_init=rate, max_iter=epochs, n_iter_no_change=epochs)
-        with warnings.catch_warnings(record=True, action="always") as caught:  # it stops early
-            model.fit(x, y.squeeze(axis=1) if y.shape[1] == 1 else y).set_params(warm_start=True)
-        if any("interrupted" in str(each.message) for each in caught):
-            raise KeyboardInterrupt  # scikit-learn turns it into a warning, and carries on
-    return lambda table: model.predict(table).reshape(len(table), -1)
+    y = targets[rows].astype(np.float32)
+    with warnings.catch_warnings(action="ignore"):  # that it stopped at max_iter
+        model.fit(table(inputs.take(rows)), y[:, 0] if y.shape[1] == 1 else y)
+    return lambda inputs: model.predict(table(inputs)).reshape(len(inputs.numbers), -1)

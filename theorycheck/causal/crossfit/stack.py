@@ -20,27 +20,28 @@ from theorycheck.covariates.units import Splits
 
 _MOST_ROWS = 100_000  # that a fold learns from
 _CHUNK = 50_000
-_FLEXIBLE = (learners.boosted_trees, learners.network)
+_Learner = Callable[[Coded, FloatArray, int], learners.Flexible]
+_FLEXIBLE: tuple[_Learner, ...] = (learners.boosted_trees, learners.network)
 
 
 @dataclass(eq=False)
 class _Fold:
     """Levels, a regression and two sets of splines, each fitted to what the one before has left.
 
-    The second splines and the `flexible` learners see only the `inputs` that matter most.
+    The second splines and the `flexible` learners see only the `inputs` that matter most. The
+    latter also get each level's effect and `slopes`, so that a level may act jointly with a column.
     """
 
     effects: list[FloatArray]
+    slopes: list[FloatArray]
     summary: learners.Predictor
     regression: learners.Predictor
     inputs: learners.Predictor
     splines: tuple[learners.Predictor, learners.Predictor]
-    flexible: dict[Callable[..., learners.Predictor], learners.Predictor] = field(
-        default_factory=dict
-    )
+    flexible: dict[_Learner, learners.Flexible] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, coded: Coded, targets: FloatArray) -> tuple[Self, FloatArray]:
+    def fit(cls, coded: Coded, targets: FloatArray) -> tuple[Self, Coded]:
         """The plain learners, and these rows' inputs for the flexible ones."""
         effects, left = list[FloatArray](), targets
         for levels in coded.levels.T:
@@ -50,26 +51,31 @@ class _Fold:
         regression, held_out, inputs = learners.regression(table, left)
         few, fitted = learners.additive_splines(inputs(table), left - held_out)
         many, _ = learners.additive_splines(coded.numbers, left - held_out - fitted)
-        fold = cls(effects, summary, regression, inputs, (few, many))
-        return fold, fold._with_levels(inputs(table), fold._of_levels(coded, targets.shape[1]))
+        residuals = (left - held_out - fitted)[:, :1]
+        slopes = [learners.level_slopes(each, inputs(table), residuals) for each in coded.levels.T]
+        fold = cls(effects, slopes, summary, regression, inputs, (few, many))
+        return fold, fold._with_levels(inputs(table), coded)
 
     def parts(self, coded: Coded) -> FloatArray:
         """Each learner's predictions, as (learner, row, target)."""
         table = self.summary(coded.numbers)
         fitted, inputs = self.regression(table), self.inputs(table)
-        of_levels = self._of_levels(coded, fitted.shape[1])
+        of_levels = sum(_at_levels(self.effects, coded), 0 * fitted)
         splines = self.splines[0](inputs) + self.splines[1](coded.numbers)
-        inputs = self._with_levels(inputs, of_levels)
-        others = [self.flexible.get(each, lambda _: 0 * fitted)(inputs) for each in _FLEXIBLE]
+        known = self._with_levels(inputs, coded)
+        others = [self.flexible.get(each, lambda _: 0 * fitted)(known) for each in _FLEXIBLE]
         return np.array([of_levels, fitted, splines, *others])
 
-    def _of_levels(self, coded: Coded, targets: int) -> FloatArray:
-        pairs = zip(self.effects, coded.levels.T, strict=True)
-        effects = (means[np.minimum(at, len(means) - 1)] for means, at in pairs)
-        return sum(effects, np.zeros((len(coded.levels), targets)))
+    def _with_levels(self, inputs: FloatArray, coded: Coded) -> Coded:
+        effects = [each[:, :1] for each in _at_levels(self.effects, coded)]
+        of_levels = (3 * each for each in effects + _at_levels(self.slopes, coded))
+        return Coded(np.hstack([inputs, *of_levels]), coded.levels)
 
-    def _with_levels(self, inputs: FloatArray, of_levels: FloatArray) -> FloatArray:
-        return np.hstack([inputs, 2 * of_levels[:, : bool(self.effects)]])
+
+def _at_levels(tables: list[FloatArray], coded: Coded) -> list[FloatArray]:
+    """Each factor's table at these rows. A level that was not learnt gets its last entry."""
+    pairs = zip(tables, coded.levels.T, strict=True)
+    return [table[np.minimum(at, len(table) - 1)] for table, at in pairs]
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +140,7 @@ def _mixed(weights: FloatArray, parts: FloatArray) -> FloatArray:
     return np.einsum("tl,lrt->rt", weights, parts)
 
 
-def _helpful(parts: FloatArray, z: FloatArray) -> list[Callable[..., learners.Predictor]]:
+def _helpful(parts: FloatArray, z: FloatArray) -> list[_Learner]:
     """The flexible learners whose news follows what the plain ones left, by a standard error."""
     plain = parts[:3].sum(axis=0)
     gains = [((each - plain) * (z - plain)).sum(axis=1) * each.any() for each in parts[3:]]

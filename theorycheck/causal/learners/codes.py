@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import fdtrc
 
 from theorycheck.core.arrays import FloatArray
@@ -32,7 +33,8 @@ def _p_value(column: pd.Series, residuals: FloatArray, fitted: int) -> float:
     codes, values = pd.factorize(column, sort=True)
     residuals, codes = residuals[codes >= 0], codes[codes >= 0]
     root = np.sqrt(np.bincount(codes))[:, None]
-    scores = np.column_stack([np.bincount(codes, each) for each in residuals.T]) / root
+    scores = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes))))) @ residuals
+    scores /= root
     within = np.maximum((residuals**2).sum(axis=0) - (scores**2).sum(axis=0), 1e-9)
     # With many values a smooth curve is left to the regression's hinges.
     powers = 4 if len(values) > _VALUES_FOR_A_CURVE else 2

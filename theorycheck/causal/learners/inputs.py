@@ -16,6 +16,7 @@ from theorycheck.covariates.units import Units, inner_range
 
 WIDE = 150
 _MAX_SCREENED = 40
+_MOST_PAIRED, _PAIRED_ROWS = 1000, 4000
 _FALSE_COLUMN_RATE = 0.02
 
 
@@ -49,7 +50,26 @@ def _screened(features: FloatArray, targets: FloatArray) -> IntArray:
             noise = np.sqrt(np.maximum((values**2).T @ targets**2, len(values)))
             strength[part] = np.maximum(strength[part], np.abs(values.T @ targets / noise).max(1))
     bar = -ndtri(_FALSE_COLUMN_RATE / (4 * len(strength) * targets.shape[1]))
-    return np.argsort(-strength)[: min(_MAX_SCREENED, np.count_nonzero(strength > bar))]
+    strength = np.maximum(
+        strength / bar, _in_products(features, targets[:, : targets.shape[1] // 2])
+    )
+    return np.argsort(-strength)[: min(_MAX_SCREENED, np.count_nonzero(strength > 1))]
+
+
+def _in_products(features: FloatArray, targets: FloatArray) -> FloatArray:
+    """Each column's strongest product with another, as a multiple of what chance would give.
+
+    These are the moments of principal Hessian directions (Li, 1992).
+    """
+    strength = np.zeros(features.shape[1])
+    if len(strength) > _MOST_PAIRED:
+        return strength
+    x = standardised(features[:: -(-len(features) // _PAIRED_ROWS)]).astype(np.float32).clip(-3, 3)
+    for target in targets[:: -(-len(features) // _PAIRED_ROWS)].T.astype(np.float32):
+        weighted = x * target[:, None]
+        noise = np.sqrt(np.maximum((weighted**2).T @ x**2, len(x)))
+        strength = np.maximum(strength, np.abs(weighted.T @ x / noise).max(axis=0))
+    return strength / -ndtri(_FALSE_COLUMN_RATE / (len(strength) ** 2 * targets.shape[1]))
 
 
 @dataclass(frozen=True, eq=False)
