@@ -16,7 +16,14 @@ from theorycheck.core.arrays import (
     common_rows,
     same_index,
 )
-from theorycheck.covariates import as_labels, as_numbers, as_table, check_inputs, distinct_labels
+from theorycheck.covariates import (
+    FEWEST_ROWS,
+    as_labels,
+    as_numbers,
+    as_table,
+    check_inputs,
+    distinct_labels,
+)
 from theorycheck.covariates.units import MIN_UNITS, Units
 
 MIN_ROWS, MIN_OUTCOMES = 20, 50
@@ -113,6 +120,12 @@ class Observations:
             raise ValueError(f"{cause} in all but {seen.sum()} rows, and {MIN_OUTCOMES} are needed")
         if not np.ptp(self.treatments.columns[seen], axis=0).any():
             raise ValueError("t is the same in every row, so there is no effect to estimate")
+        values, counts = np.unique(self.y[seen], return_counts=True)
+        if 0 < (others := seen.sum() - counts.max()) < FEWEST_ROWS and set(values) != {0, 1}:
+            raise ValueError(
+                f"y is the same in all rows but {others}, whose values the result would give away. "
+                "If y marks an event, code it as 0 and 1."
+            )
         if self.units.take(seen).count < MIN_UNITS:
             raise ValueError(f"y must be known for at least {MIN_UNITS} units")
         if (size := effective_rows(self.weights[seen])) < MIN_UNITS:

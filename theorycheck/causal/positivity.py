@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from theorycheck.causal.crossfit.balance import Balance
 from theorycheck.causal.crossfit.fit import CrossFit
-from theorycheck.causal.observations import Observations, effective_rows
+from theorycheck.causal.observations import Observations, as_covariates, effective_rows
 from theorycheck.causal.propensity.limits import Names
 from theorycheck.causal.support import Support
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
@@ -80,7 +80,7 @@ class Overlap:
         """For each row, whether rows like it receive this treatment."""
         seen = self._fit.data.treatments
         t = seen.asked(t, treatment_type, len(x)).doses if seen.arms else t
-        return self.support.supported(x, t, treatment_type)
+        return self.support.supported(as_covariates(x), t, treatment_type)
 
     @property
     def units(self) -> Units:
@@ -127,7 +127,7 @@ class Overlap:
             lost = (
                 f"arm {lost}"
                 if len(poor)
-                else f"every arm is supported for {1 - share:.0%} of rows or more"
+                else f"every arm is supported for {min(1 - share, 0.99):.0%} of rows or more"
             )
         if status == "undetermined" and share < MAX_UNSUPPORTED:
             return "Overlap cannot be judged, because the propensity model fails its residual test."

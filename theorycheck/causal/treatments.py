@@ -121,14 +121,17 @@ def arm_positions(labels: Any, arms: Sequence[str], name: str) -> FloatArray:
 
 
 def _distinct(values: Any, name: str) -> tuple[tuple[str, ...], IntArray]:
-    """The labels in order, as numbers if they all are, and each row's position among them."""
+    """The labels in their own order, that of their numbers or the alphabet's, and each row's."""
     labels = type_labels(values, name)
     codes, found = pd.factorize(labels, sort=True)
     if len(found) > MAX_TYPES:
         kind = "types" if name == "treatment_type" else f"labels, such as {found[-1][:40]!r}"
         raise ValueError(f"{name} has {len(found):,} {kind}; the limit is {MAX_TYPES}")
     if name == "t":
-        found = found[np.argsort(pd.to_numeric(found, errors="coerce"), kind="stable")]
+        column, places = as_table(values, name).iloc[:, 0], pd.to_numeric(found, errors="coerce")
+        if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
+            places = column.cat.codes.groupby(codes).min().to_numpy()
+        found = found[np.argsort(places, kind="stable")]
         codes = found.get_indexer(labels)
     return tuple(found), codes
 

@@ -110,11 +110,12 @@ class CrossFit:
     def population_weights(self, tilt: FloatArray | float = 1.0) -> FloatArray:
         """Weights under which, at each dose, the rows with an outcome look like the population.
 
-        `tilt` is the density of that population against the rows'. Weights are truncated at the
-        cube root of the number of units, so that no row rules, and the bias vanishes as they grow.
+        `tilt` is the density of that population against the rows'. Weights are truncated in
+        step with the root of the number of units (Ionides, 2008), so that no row rules, and the
+        bias vanishes as they grow.
         """
         weights = tilt * self.treatment.own_weights * self.for_sampling * self.for_dropout
-        clip = max(WEIGHT_CLIP, self.data.units.count ** (1 / 3))
+        clip = max(WEIGHT_CLIP, self.data.units.count**0.5 / 6)
         return self.data.weights * np.minimum(weights, clip)
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import textwrap
 from dataclasses import dataclass
+from math import inf, isnan, nan
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,8 @@ class Contrast:
         start = f"Giving {self.dose} in place of {self.reference}"
         if not isinstance(self.dose, str):
             start = f"A dose of {number(self.dose, 6)} in place of {number(self.reference, 6)}"
+        if isnan(self.value):
+            return "The ratio is not defined, since neither mean outcome rests on any event."
         interval = interval_text(self.lower, self.upper, self.p_value, self.confidence)
         return f"{start} {_SCALES[self.scale].format(number(self.value))} ({interval})."
 
@@ -105,7 +108,10 @@ def contrast(
     lower, upper = interval((1 - confidence) / 2)
     if scale == "ratio":
         value, lower, upper = np.exp(np.minimum([value, lower, upper], 700)).tolist()
-        error, upper = error * value, upper if upper < 1e30 else np.inf
+        error, lower, upper = error * value, lower * (lower > 1e-30), upper if upper < 1e30 else inf
+        # A mean without any event is held just above 0, by an amount that means nothing.
+        if (is_empty := summary.limits(at, 0.25)[0] == 0).any():
+            value, error = (nan if is_empty.all() else inf if is_empty[0] else 0.0), nan
     return Contrast(names[0], names[1], value, error, lower, upper, p_value, confidence, scale)
 
 
@@ -117,6 +123,8 @@ def _scale_of(scale: str, means: FloatArray, summary: CurveSummary) -> Function:
         return lambda values: np.log(np.maximum(values, 1e-300))
     if scale == "difference":
         return np.asarray
+    if summary.outcome_variance == 0:
+        raise ValueError("the outcome is the same in every row, so it has no standard deviation")
     if np.isnan(summary.outcome_variance):
         raise ValueError("this curve was stored without the outcome's variance; estimate it again")
     return lambda values: values / summary.outcome_variance**0.5
@@ -178,6 +186,8 @@ class Sensitivity:
         if self.robustness_value_of_interval:
             text += f", or {self.robustness_value_of_interval:.1%} to bring its interval to 0"
         for name, row in self.benchmarks[:1].iterrows():
+            if max(row.r2_outcome, row.r2_treatment) < 0.0005:
+                return f"{text}. No covariate explains any of either, so none gives a yardstick."
             text += (
                 f". The strongest covariate, {name}, explains {row.r2_outcome:.1%} of the outcome "
                 f"and {row.r2_treatment:.1%} of the dose; a hidden one like it would give an "

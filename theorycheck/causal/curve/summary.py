@@ -79,6 +79,7 @@ class CurveSummary:
         """One dose, or one arm's label, as a number."""
         if np.ndim(dose):
             raise ValueError(f"{name} must be one {'label' if self.arms else 'number'}")
+        dose = dose.item() if hasattr(dose, "item") else dose
         return float(
             arm_positions([dose], self.arms, name)[0] if self.arms else as_floats(dose, name)
         )

@@ -77,3 +77,34 @@ def test_bad_questions_are_named(curve):
         tc.contrast(curve.to_dataframe().reset_index().values, 0, 1)
     with pytest.raises(ValueError, match="r2_outcome must lie between 0 and 1"):
         tc.sensitivity(curve, 0, 1).interval(5, 0.1)
+
+
+@pytest.fixture(scope="module")
+def arms():
+    rng = np.random.default_rng(0)
+    order = ["none", "low", "high"]
+    t = pd.Series(pd.Categorical.from_codes(rng.integers(3, size=450), order, ordered=True))
+    x, y = rng.normal(size=(450, 2)), (rng.random(450) < 0.2) & (t == "none")
+    return x, t, tc.average_dose_response(x, t, y)
+
+
+def test_ordered_arms_keep_their_order_and_a_curves_own_labels_name_them(arms):
+    curve = arms[2]
+    assert curve.dose.values.tolist() == ["none", "low", "high"]
+    assert tc.contrast(curve, curve.dose[0], curve.dose[2]) == tc.contrast(curve, "none", "high")
+
+
+def test_a_ratio_with_an_arm_without_events_is_zero_infinite_or_undefined(arms):
+    down, up, neither = (
+        tc.contrast(arms[2], *pair, scale="ratio")
+        for pair in [("none", "low"), ("low", "none"), ("low", "high")]
+    )
+    assert down.value == down.lower == 0 < down.upper < 0.3
+    assert up.value == up.upper == np.inf and up.lower == pytest.approx(1 / down.upper)
+    assert "not defined" in str(neither)
+
+
+def test_an_outcome_that_one_row_alone_has_is_refused(arms):
+    x, t, _ = arms
+    with pytest.raises(ValueError, match="y is the same in all rows but 1"):
+        tc.average_dose_response(x, t, np.eye(1, len(t))[0] * 5123.4)
