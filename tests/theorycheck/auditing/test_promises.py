@@ -61,7 +61,7 @@ def plain_regression(driver, columns, rho, rows, rng):
 @pytest.mark.parametrize(
     ("driver", "columns", "rho", "rows"),
     [
-        (lambda x: x.sum(axis=1) / 384**0.5, 384, 0.7, 2500),
+        (lambda x: x.sum(axis=1) / 384**0.5, 384, 0.7, 600),
         (lambda x: ((x**2).sum(axis=1) - 25) / 50**0.5, 25, 0.6, 750),
     ],
     ids=["384 weak columns", "the squares of 25"],

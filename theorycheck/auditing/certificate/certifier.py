@@ -62,9 +62,7 @@ class Certifier:
         mean_errors = None
         if not self.fit.treatment.is_known:
             reach = max(each.cap for each in losses) ** 0.5
-            errors = losses[0].errors.clip(-2 * reach, 2 * reach)
-            model = self.fit.outcome(errors, Family("unbounded", errors.mean(), errors.std() or 1))
-            mean_errors = np.array([model.at(t) for t in self._treatments])
+            mean_errors = self._mean_errors(losses[0].errors.clip(-2 * reach, 2 * reach))
         return [self._certificate(each, mean_errors, confidence, given) for each in losses]
 
     def region(
@@ -111,10 +109,18 @@ class Certifier:
             _test=lambda: self._p_value,
         )
 
+    def _mean_errors(self, errors: FloatArray) -> FloatArray:
+        """As (2, treatments, rows): by the outcome's model, and with the dose's part unshrunk."""
+        model = self.fit.outcome(errors, Family("unbounded", errors.mean(), errors.std() or 1))
+        means = np.array([model.at(t) for t in self._treatments])
+        of_dose = model.features.of(self.fit.data.treatments)
+        missed = of_dose @ self.fit.projection.slopes(of_dose, errors - means[0])
+        return np.array([means, means + np.vstack([missed, missed[self.partners]]) - missed.mean()])
+
     def _modelled(self, losses: Losses, mean_errors: FloatArray | None) -> Modelled | None:
         if mean_errors is None:
             return None
-        return Modelled.from_errors(losses.errors, mean_errors[0], mean_errors[1:], losses.cap)
+        return Modelled.from_errors(losses.errors, mean_errors, losses.cap)
 
     def _pehe(
         self, losses: Losses, mean_errors: FloatArray | None, alpha: float, is_trusted: bool

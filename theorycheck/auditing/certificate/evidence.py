@@ -11,21 +11,32 @@ _FAR_APART = 0.5  # of the estimate
 
 
 class Modelled(NamedTuple):
-    """g = E[ℓ | x, t] by the outcome's model: at the rows' own treatments, and at shuffled ones."""
+    """g = E[ℓ | x, t], as (treatments, rows): at the rows' own treatments, then at shuffled ones.
 
-    own: FloatArray
-    shuffled: FloatArray
+    `fitted` is by the outcome's model. Learners shrink, and leave some of x's part in the
+    residuals. So `unshrunk` takes the dose's part from least squares, and lets each row keep its
+    own residual, to the first order.
+    """
+
+    fitted: FloatArray
+    unshrunk: FloatArray
 
     @classmethod
-    def from_errors(
-        cls, errors: FloatArray, own: FloatArray, shuffled: FloatArray, cap: float
-    ) -> Self:
-        """From the mean signed errors, to which the residuals are added before they are squared."""
-        noise = (errors - own)[:: 1 + len(own) // 4000]
-        means = np.linspace(min(own.min(), shuffled.min()), max(own.max(), shuffled.max()), 129)
-        losses = np.minimum((means[:, None] + noise) ** 2, cap).mean(axis=1)
-        level = np.mean(np.minimum(errors**2, cap) - np.interp(own, means, losses))
-        return cls(*(np.interp(each, means, losses) + level for each in (own, shuffled)))
+    def from_errors(cls, errors: FloatArray, means: FloatArray, cap: float) -> Self:
+        """From both estimates of the mean signed errors."""
+        fitted, _ = _expected_loss(errors, means[0], cap)
+        unshrunk, slopes = _expected_loss(errors, means[1], cap)
+        residuals = (errors - means[1, 0]).clip(-(cap**0.5), cap**0.5)
+        return cls(fitted, unshrunk + slopes * residuals)
+
+
+def _expected_loss(errors: FloatArray, means: FloatArray, cap: float) -> FloatArray:
+    """The capped square of each mean plus a residual, on average, and its slope in that mean."""
+    noise = (errors - means[0])[:: 1 + len(errors) // 4000]
+    grid = np.linspace(means.min() - 1e-6 * cap**0.5, means.max() + 1e-6 * cap**0.5, 129)
+    losses = np.minimum((grid[:, None] + noise) ** 2, cap).mean(axis=1)
+    losses += np.mean(np.minimum(errors**2, cap) - np.interp(means[0], grid, losses))
+    return np.array([np.interp(means, grid, each) for each in (losses, np.gradient(losses, grid))])
 
 
 class Evidence(NamedTuple):
@@ -34,7 +45,7 @@ class Evidence(NamedTuple):
     With fitted weights the estimate is doubly robust: E_q[g] + E_p[w·(ℓ − g)], which differs from
     the weighted mean by `correction`. The `allowance` for what both models missed is its distance
     to the nearer of the estimates that rest on one model. `disagreement` is the distance between
-    those.
+    those. `shrinkage` is how far the unshrunk model would move it, and the limits allow for that.
     """
 
     losses: WeightedSample
@@ -42,17 +53,20 @@ class Evidence(NamedTuple):
     correction: float = 0.0
     allowance: float = 0.0
     disagreement: float = 0.0
+    shrinkage: float = 0.0
 
     def corrected(self, modelled: Modelled | None, pair_weights: FloatArray) -> Self:
         if modelled is None or not (self.losses.weights.any() and pair_weights.any()):
             return self
-        by_model = float(np.average(modelled.shuffled, weights=pair_weights))
-        correction = by_model - float(np.average(modelled.own, weights=self.losses.weights))
+        by_model, unshrunk = (float(np.average(g[1:], weights=pair_weights)) for g in modelled)
+        own, own_unshrunk = (float(np.average(g[0], weights=self.losses.weights)) for g in modelled)
+        correction = by_model - own
         robust = self.losses.mean + correction
         return self._replace(
             correction=correction,
             allowance=min(abs(correction), abs(robust - by_model)),
             disagreement=abs(by_model - self.losses.mean),
+            shrinkage=unshrunk - own_unshrunk - correction,
         )
 
     def models_conflict(self, alpha: float) -> bool:
@@ -65,14 +79,14 @@ class Evidence(NamedTuple):
         return self._within_range(self.losses.mean + self.correction)
 
     def upper(self, alpha: float, gamma: float = 1.0) -> float:
-        return self._within_range(
-            self.losses.upper(alpha, gamma) + self.correction + self.allowance
-        )
+        move = self.correction + max(self.allowance, self.shrinkage)
+        return self._within_range(self.losses.upper(alpha, gamma) + move)
 
     def limits(self, alpha: float) -> tuple[float, float]:
         """On all pairs, each wrong with a chance of `alpha`. The rest has a loss of 0, or of C."""
         part, cap = self.part.lower(alpha / 2), self.losses.top
-        lower = self._within_range(self.losses.lower(alpha / 2) + self.correction - self.allowance)
+        move = self.correction + min(-self.allowance, self.shrinkage)
+        lower = self._within_range(self.losses.lower(alpha / 2) + move)
         return part * lower, part * self.upper(alpha / 2) + (1 - part) * cap
 
     def _within_range(self, error: float) -> float:
