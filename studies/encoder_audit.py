@@ -1,4 +1,4 @@
-"""Which number best ranks trained models by their true counterfactual error?"""
+"""Which number best ranks trained models by the true error of their outcomes and effects?"""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 import theorycheck as tc
 from studies.pages import encoder_audit as page
-from studies.pages.encoder_ranking import ranking
+from studies.pages.encoder_ranking import ranking, ranking_by_effects
 from theorycheck.core.arrays import FloatArray
 from theorycheck.sweep import Study, along
 
@@ -49,7 +49,8 @@ def measure(
         return model.predict(table(x, t))
 
     x, t, y = law.sample(audited_rows, rng)
-    (audit,) = model.audit(table(x, t), y, loss_cap, seed, new_units=True).members
+    whole = model.audit(table(x, t), y, loss_cap, seed, new_units=True)
+    (audit,) = whole.members
     errors = tc.scenarios.draw_errors(law, predict, draws, rng).errors(loss_cap)
     factual, eigenvalue_sum = audit.figures["factual_error"], audit.figures["eigenvalue_sum"]
     assert audit.certificate is not None
@@ -58,9 +59,13 @@ def measure(
         "Kernel penalty": tc.cs_dependence(model.encode(table(x, t)), table(x, t)[:, -1]).value,
         "Factual error": factual,
         "Certificate": audit.certificate.upper,
+        "Effect loss": whole.effects.table.effect_loss.item(),
     }
     mise, _ = tc.scenarios.true_mise(law, predict, draws // 20, rng)
+    x, t = law.units(draws, rng)
+    misses = [predict(x, each) - law.response(x, each) for each in (t, law.doses(x, rng))]
     return {
+        "effect_error": np.mean((misses[0] - misses[1]) ** 2) / 2,
         "root_mise": mise**0.5,
         "score": along("criterion", scores),
         "loss_cap": loss_cap,
@@ -88,7 +93,7 @@ study = Study(
         "seed": range(3),
     },
     measure=measure,
-    sections=[ranking, page.balance, page.gaps, page.theorem],
+    sections=[ranking, ranking_by_effects, page.balance, page.gaps, page.theorem],
     settings={
         "rows": 500,
         "audited_rows": 1000,

@@ -39,6 +39,7 @@ GLOSSARY = {
     **ERROR_TERMS,
     **DIVERGENCE_TERMS,
     "Confounding": "The correlation between the covariates' index and the dose's normal score.",
+    "Effect loss": "The R-loss on held-out rows: the noise, plus the error of a model's effects.",
     "√MISE": "The root mean squared error of individual curves, over units and all doses.",
 }
 
@@ -48,6 +49,7 @@ VARIABLES = {
     "confounding": Variable("correlation of the covariates' index with the dose's normal score"),
     "cs_weight": Variable("weight of the CS penalty"),
     "root_mise": Variable("√MISE", "outcome units", _TRUE),
+    "effect_error": Variable("variance of a unit's error over the doses it may get", _LOSS, _TRUE),
     "loss_cap": Variable("C", _LOSS, "the same for every model"),
     "score": Variable("each criterion by which models might be chosen", "mixed", _AUDITED),
     "counterfactual_error": Variable("capped loss at another unit's dose", _LOSS, _TRUE),
@@ -115,15 +117,14 @@ def balance(cube: Dataset) -> Section:
     findings = []
     for form in cube.form.values:
         before, after = (float(r.dose_r2.sel(form=form).mean()) for r in (lightest, heaviest))
-        changes = listing(
-            f"by {_change(ratio.sel(form=form, scenario=name))} with {SCENARIOS[name].lower()}"
-            for name in map(str, cube.scenario.values)
-        )
         findings.append(
             f"In the {form} form, raising the CS weight from {weights[0]:g} to {weights[1]:g} "
             f"takes the dose's R² from z from {before:.2f} to {after:.2f}, and changes √MISE "
-            f"{changes}."
+            f"{_changes(ratio.sel(form=form))}."
         )
+        if "effect_error" in cube:
+            of_effects = (heaviest.effect_error / lightest.effect_error).sel(form=form) ** 0.5
+            findings[-1] += f" The RMSE of the effects changes {_changes(of_effects)}."
     balanced = heaviest.dose_r2 < lightest.dose_r2 - 0.1
     better = int((balanced & (ratio < 1)).sum())
     title = (
@@ -151,7 +152,7 @@ def balance(cube: Dataset) -> Section:
         ],
         tables=[Table("means", "Means over seeds", means.rename(columns=names))],
         method=(
-            "Changes in √MISE are mean ratios between runs on the same rows, over every seed and "
+            "Changes are mean ratios between runs on the same rows, over every seed and "
             "every confounding above 0, with two standard errors."
         ),
     )
@@ -166,7 +167,7 @@ def gaps(cube: Dataset) -> Section:
     covered = (cube.interval_lower <= error) & (error <= cube.interval_upper)
     width = ((cube.interval_upper - cube.interval_lower) / cube.loss_cap).median()
     title = (
-        f"The audit lets some bound stand for {int(usable.any('bound').sum())} of {_runs(cube)} "
+        f"By the audit, some bound applies to {int(usable.any('bound').sum())} of {_runs(cube)} "
         f"encoders, and the true gap exceeds such a bound for {int(beyond.any('bound').sum())}"
     )
 
@@ -186,7 +187,7 @@ def gaps(cube: Dataset) -> Section:
                 label=SCENARIOS[name],
             )
         ax.plot([0, 1], [0, 1], ":", color="0.4", label="Gap equals bound")
-        ax.set(xlabel="tightest bound that stands / C", ylabel="true gap / C")
+        ax.set(xlabel="tightest bound that applies / C", ylabel="true gap / C")
 
     panels = [
         Panel(f"{form} form".capitalize(), partial(draw, runs=cube.sel(form=form)))
@@ -215,6 +216,13 @@ def gaps(cube: Dataset) -> Section:
 
 def _runs(cube: Dataset) -> int:
     return int((cube.status == "ok").sum())
+
+
+def _changes(ratios: DataArray) -> str:
+    return listing(
+        f"by {_change(ratios.sel(scenario=name))} with {SCENARIOS[name].lower()}"
+        for name in map(str, ratios.scenario.values)
+    )
 
 
 def _change(ratios: DataArray) -> str:

@@ -1,4 +1,4 @@
-"""The section of `encoder_audit` that asks which criterion picks the best model."""
+"""The sections of `encoder_audit` that ask which criterion picks the best model."""
 
 from __future__ import annotations
 
@@ -13,11 +13,26 @@ if TYPE_CHECKING:
     from xarray import Dataset
 
 _DATA_SET = ["scenario", "confounding", "seed"]
+_METHODS = {
+    "counterfactual_error": (
+        "The models of one data set differ in their form and their CS weight, and share their "
+        "training rows, held-out rows and cap. The CS bound is the factual error plus "
+        "C·√(2·CS), with CS from the Gaussian law fitted to z and the dose. The kernel penalty "
+        "is Eq. 26 at the median bandwidth. The certificate is its 95% limit on the pairs that "
+        "it covers, and the true error is on all pairs. A model whose certificate is "
+        "undetermined is left out of that criterion's ranking."
+    ),
+    "effect_error": (
+        "The true error in the effects is the variance of a unit's error over the doses that such "
+        "units receive, so a wrong level costs nothing. The effect loss is that of each model's "
+        "own audit."
+    ),
+}
 
 
-def _judged(models: DataFrame) -> dict[str, float]:
+def _judged(models: DataFrame, truth: str) -> dict[str, float]:
     """One criterion on one data set: its order of the models, and the cost of its first choice."""
-    error = models.counterfactual_error
+    error = models[truth]
     return {
         "rank correlation": models.score.corr(error, method="spearman"),
         "excess error (%)": 100 * (error.iloc[models.score.argmin()] / error.min() - 1),
@@ -25,13 +40,21 @@ def _judged(models: DataFrame) -> dict[str, float]:
 
 
 def ranking(cube: Dataset) -> Section | None:
+    return _ranking(cube, "counterfactual_error", "counterfactual error", "ranking")
+
+
+def ranking_by_effects(cube: Dataset) -> Section | None:
+    return _ranking(cube, "effect_error", "error in the effects", "ranking_by_effects")
+
+
+def _ranking(cube: Dataset, truth: str, words: str, name: str) -> Section | None:
     import pandas as pd
 
-    if "score" not in cube:
+    if "score" not in cube or truth not in cube:
         return None
-    runs = cube[["score", "counterfactual_error"]].to_dataframe().dropna()
+    runs = cube[["score", truth]].to_dataframe().dropna()
     groups = runs.groupby(["criterion", *_DATA_SET], sort=False)
-    judged = pd.DataFrame.from_dict({key: _judged(part) for key, part in groups}, orient="index")
+    judged = pd.DataFrame.from_dict({key: _judged(part, truth) for key, part in groups}, "index")
     judged = judged.rename_axis(["criterion", *_DATA_SET])
     by_criterion = judged.groupby("criterion", sort=False)
     means, errors = by_criterion.mean(), by_criterion.sem().fillna(0)
@@ -56,7 +79,7 @@ def ranking(cube: Dataset) -> Section | None:
 
     table = judged.groupby(["criterion", "scenario", "confounding"], sort=False).mean()
     return Section(
-        "Ranking the models",
+        f"Ranking the models by their {words}",
         findings=[
             f"The rank correlation with the true error is {spelt(order, '.2f')}. The first leads "
             f"the second by {lead.mean():.2f} ± {2 * lead.sem():.2f}.",
@@ -65,8 +88,8 @@ def ranking(cube: Dataset) -> Section | None:
         ],
         charts=[
             Chart(
-                "ranking",
-                f"{best} trained models best by their true counterfactual error, and the "
+                name,
+                f"{best} trained models best by their true {words}, and the "
                 f"{_lower(order.index[-1])} worst",
                 [
                     panel("Does it order the models rightly?", "rank correlation"),
@@ -76,15 +99,8 @@ def ranking(cube: Dataset) -> Section | None:
                 "standard errors. A correlation of 1 is a perfect order.",
             )
         ],
-        tables=[Table("ranking", "By scenario, as means over seeds", table)],
-        method=(
-            "The models of one data set differ in their form and their CS weight, and share their "
-            "training rows, held-out rows and cap. The CS bound is the factual error plus "
-            "C·√(2·CS), with CS from the Gaussian law fitted to z and the dose. The kernel penalty "
-            "is Eq. 26 at the median bandwidth. The certificate is its 95% limit on the pairs that "
-            "it covers, and the true error is on all pairs. A model whose certificate is "
-            "undetermined is left out of that criterion's ranking."
-        ),
+        tables=[Table(name, "By scenario, as means over seeds", table)],
+        method=_METHODS[truth],
     )
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from studies.encoder_audit import study
 from studies.pages.encoder_audit import balance, gaps, theorem
-from studies.pages.encoder_ranking import ranking
+from studies.pages.encoder_ranking import ranking, ranking_by_effects
 
 SMALL = {
     "scenario": ["confounders"],
@@ -44,3 +44,11 @@ def test_a_criterion_that_follows_the_true_error_ranks_first(cube):
     order, choice = ranking(rigged).findings
     assert "is 1.00 for the kernel penalty, -1.00 for" in order
     assert "in per cent, 0 for the kernel penalty" in choice
+
+
+def test_the_effects_are_ranked_by_their_own_truth(cube):
+    assert (cube.effect_error > 0).all() and cube.score.sel(criterion="Effect loss").notnull().all()
+    error = cube.effect_error
+    rigged = cube.assign(score=error.where(cube.criterion == "Effect loss", -error))
+    assert "is 1.00 for the effect loss, -1.00 for" in ranking_by_effects(rigged).findings[0]
+    assert "The RMSE of the effects changes by" in balance(cube).findings[0]

@@ -30,9 +30,13 @@ class DoseDrivers(Scenario):
         self.confounders = confounders
 
     def units(self, rows: int, rng: Generator) -> tuple[FloatArray, FloatArray]:
-        x, noise = rng.standard_normal((rows, 10)), rng.standard_normal(rows)
-        rho = self.confounding
-        return x, ndtr(rho * _scaled_sum(x[:, :5]) + np.sqrt(1 - rho**2) * noise)
+        x = rng.standard_normal((rows, 10))
+        return x, self.doses(x, rng)
+
+    def doses(self, x: FloatArray, rng: Generator) -> FloatArray:
+        """A fresh dose for each of these rows."""
+        rho, noise = self.confounding, rng.standard_normal(len(x))
+        return ndtr(rho * _scaled_sum(x[:, :5]) + np.sqrt(1 - rho**2) * noise)
 
     def response(self, x: FloatArray, t: FloatArray) -> FloatArray:
         level = _scaled_sum(x[:, 5:8]) + self.confounders * _scaled_sum(x[:, :5])
