@@ -13,7 +13,7 @@ from numpy.random import Generator
 from scipy.special import expit
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 
-from theorycheck import read_table
+from theorycheck import read_table, scenarios
 from theorycheck.core.arrays import FloatArray
 from theorycheck.core.scaling import standardised
 from theorycheck.covariates import CovariateCoding
@@ -262,6 +262,21 @@ def confounded_index(rng: Generator, data: Path) -> Problem:
     return Problem(x, _dose(rng, x @ loadings), mean, 6000, 1.0)
 
 
+def drawn_at_random(rng: Generator, data: Path) -> Problem:
+    """A new problem from `scenarios.random` for each seed, with 300 to 3,000 rows."""
+    scenario, rows = scenarios.random(int(rng.integers(10**9))), int(300 * 10 ** rng.random())
+    x, t = scenario.units(rows + TEST_ROWS, rng)
+
+    def mean(x: FloatArray, t: FloatArray) -> FloatArray:
+        return scenario.response(x.T, t[0])
+
+    def outcomes(rng: Generator, _: FloatArray) -> FloatArray:
+        return scenario.outcomes(x[:rows], t[:rows], rng)
+
+    return Problem(x, t[:, None], mean, rows, outcomes)
+
+
 TUNED_ON = [nie_ihdp, nie_simulation, heavy_noise, sparse_and_wide, thresholds, many_effects]
 TUNED_ON += [binary, two_doses, three_drugs, small, large, genes]
 SET_ASIDE = [counts, friedman, heavy_tails, three_doses, two_drugs, confounded_index]
+RANDOM = [drawn_at_random]

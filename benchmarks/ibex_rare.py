@@ -1,13 +1,17 @@
 """The average effect of a rare treatment with poor overlap: Blend against a line for each arm.
 
-python benchmarks/ibex_rare.py [--seeds 21 22 ...]
+python benchmarks/ibex_rare.py [--seeds 21 22 ...] [--realcause FOLDER]
 
 The covariates are those of LaLonde's 185 trainees and of 2,500 CPS controls, from `causaldata`.
 The outcomes are simulated, with a new surface for each seed. With an odd seed, treatment also wipes
 out most of the gain from high earnings, as it seems to in the real data.
+
+With the folder `realcause_datasets` of github.com/bradyneal/realcause (Neal, Huang and Raghupathi,
+2020), each seed names one of its PSID samples instead. Outcomes are then in thousands of dollars.
 """
 
 import argparse
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -39,6 +43,12 @@ def draw(seed: int) -> tuple[pd.DataFrame, FloatArray, FloatArray]:
     return table, rng.normal(level + table.treat * effect, 0.8), effect
 
 
+def read(folder: Path, seed: int) -> tuple[pd.DataFrame, FloatArray, FloatArray]:
+    rows = pd.read_csv(folder / f"lalonde_psid_sample{seed}.csv")
+    table = rows.iloc[:, :9].set_axis([*COVARIATES, "treat"], axis=1)
+    return table, rows.y.to_numpy() / 1000, rows.ite.to_numpy() / 1000
+
+
 def by_arm(table: pd.DataFrame, y: FloatArray) -> FloatArray:
     x, arms = table[COVARIATES], (table.treat == 0, table.treat == 1)
     untreated, treated = (LinearRegression().fit(x[arm], y[arm]).predict(x) for arm in arms)
@@ -48,15 +58,17 @@ def by_arm(table: pd.DataFrame, y: FloatArray) -> FloatArray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(21, 27))
-    results = []
-    for seed in parser.parse_args().seeds:
-        table, y, truth = draw(seed)
+    parser.add_argument("--realcause", type=Path)
+    options, results = parser.parse_args(), []
+    for seed in options.seeds:
+        table, y, truth = read(options.realcause, seed) if options.realcause else draw(seed)
         blend = Blend("treat", conditional_support=False).fit(table, y).effect(table, 0, 1)
         for name, effect in {"Blend": blend.to_numpy(), "Linear": by_arm(table, y)}.items():
             misses = effect - truth
             results.append(
                 {
                     "model": name,
+                    "true average": truth.mean(),
                     "shrinkage": -misses.mean() * np.sign(truth.mean()),
                     "error of the average": abs(misses.mean()),
                     "bias among the treated": misses[table.treat == 1].mean(),

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from ibex_problems import SET_ASIDE, TUNED_ON, Problem
+from ibex_problems import RANDOM, SET_ASIDE, TUNED_ON, Problem
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LassoCV
 from sklearn.preprocessing import SplineTransformer, StandardScaler
@@ -136,25 +136,28 @@ def summarise(results: pd.DataFrame) -> None:
         means[[rival.__name__ for rival in RIVALS]].min(axis=1), axis=0
     )
     for title, makers in {"Tuned on": TUNED_ON, "Set aside": SET_ASIDE}.items():
-        own = ratios[ratios.index.isin([make.__name__ for make in makers])]
+        if (own := ratios[ratios.index.isin([make.__name__ for make in makers])]).empty:
+            continue
         print(title, means.join(own, how="inner", rsuffix=" ÷ best").round(3).to_string(), sep="\n")
         print(f"Geometric means: {np.exp(np.log(own).mean()).round(2).to_dict()}")
+    print(ratios[ratios.index.str.startswith("drawn")].round(2).to_string())
     print(f"Over all: {np.exp(np.log(ratios).mean()).round(2).to_dict()}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("problems", nargs="*", help="all by default")
+    parser.add_argument("problems", nargs="*", help="all but drawn_at_random by default")
     parser.add_argument("--seeds", type=int, nargs="+", default=[21, 22, 23])
     options, results = parser.parse_args(), {}
     warnings.simplefilter("ignore")
     for seed in options.seeds:
-        for make in TUNED_ON + SET_ASIDE:
-            if not options.problems or make.__name__ in options.problems:
+        for make in TUNED_ON + SET_ASIDE + RANDOM:
+            if make.__name__ in options.problems or not (options.problems or make in RANDOM):
                 print(f"{make.__name__}, seed {seed}", flush=True)
                 problem = make(rng := np.random.default_rng(seed), options.data)
-                results[make.__name__, seed] = run(problem, rng, [*RIVALS, blend])
+                name = f"{make.__name__} {seed}" if make in RANDOM else make.__name__
+                results[name, seed] = run(problem, rng, [*RIVALS, blend])
         summarise(pd.DataFrame(results).T)
 
 
