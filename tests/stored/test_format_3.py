@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from pytest import approx
 from safetensors.numpy import load_file
 
 import ibex
+import theorycheck as tc
 
 STORED = Path(__file__).parent / "format_3"
 ANSWERS = json.loads((STORED / "answers.json").read_text(encoding="utf-8"))
@@ -41,3 +43,10 @@ def test_an_old_blend_that_is_saved_again_no_longer_tells_which_rows_made_a_cent
     assert (np.diff(load_file(tmp_path / "again")["process 0/centres"][:, -1]) >= 0).all()
     rows = pd.read_csv(old / "blend.csv")
     assert ibex.load(tmp_path / "again").predict(rows) == approx(rows.predicted.values, rel=1e-9)
+
+
+def test_a_curve_with_arms_answers_as_it_did():
+    curve = xr.load_dataset(STORED / "arms_curve.nc")  # curves of that time have format 2
+    ratio = tc.contrast(curve, "usual", "high", scale="ratio")
+    assert (ratio.value, ratio.lower, ratio.upper) == approx((2.588659, 1.4793816, 4.9622164))
+    assert tc.contrast(curve, "usual", "high", scale="standardised").value == approx(0.54709302)

@@ -1,7 +1,8 @@
 """The outcome models that the built-in scenarios fit."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,9 @@ class Linear:
         return self.intercept + x @ self.slopes[:-1] + t * self.slopes[-1]
 
 
+_INTERRUPTED = "Training interrupted"
+
+
 def fit_linear(
     x: FloatArray, t: FloatArray, y: FloatArray, ridge: float = 0.0, balance: float = 0.0
 ) -> Linear:
@@ -35,11 +39,25 @@ def fit_linear(
     return Linear(slopes, float(np.mean(y - inputs @ slopes)), encodes=balance > 0)
 
 
+@contextmanager
+def brief_training() -> Iterator[None]:
+    """scikit-learn's network may stop early in silence, and Ctrl-C stops more than that network."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        warnings.filterwarnings("error", _INTERRUPTED)
+        try:
+            yield
+        except UserWarning as warning:
+            if not str(warning).startswith(_INTERRUPTED):
+                raise
+            raise KeyboardInterrupt from None
+
+
 def fit_network(
     x: FloatArray, t: FloatArray, y: FloatArray, rng: Generator
 ) -> Callable[[FloatArray, FloatArray], FloatArray]:
     """Two hidden layers of 64 units on (x, t)."""
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPRegressor
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
@@ -57,6 +75,6 @@ def fit_network(
         max_iter=150,
         random_state=int(rng.integers(2**31)),
     )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with brief_training():
         model = make_pipeline(StandardScaler(), network).fit(inputs(x, t), y.astype(np.float32))
     return lambda x, t: model.predict(inputs(x, t)).astype(float)

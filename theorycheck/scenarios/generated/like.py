@@ -1,6 +1,5 @@
 """A scenario like a real table: its covariates, a learnt dose and outcome, and a known effect."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +14,7 @@ from theorycheck.core.threads import one_thread
 from theorycheck.covariates import CovariateCoding, as_table, check_inputs
 from theorycheck.scenarios.generated.latent import LatentDose
 from theorycheck.scenarios.generated.parts import EFFECTS
+from theorycheck.scenarios.models import brief_training
 
 MIN_ROWS = 100
 FAMILIES = ("boosted trees", "splines", "a network")
@@ -137,12 +137,11 @@ def _learnt(
     family: str, x: FloatArray, target: FloatArray, seed: int
 ) -> tuple[Callable[[FloatArray], FloatArray], FloatArray]:
     """A model of all rows, and held-out predictions, both shrunk as far as the latter ask."""
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.model_selection import KFold, cross_val_predict
 
     centre, scale, model = target.mean(), target.std(), _learner(family, seed)
     z = (target - centre) / scale
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with brief_training():
         held_out = cross_val_predict(model, x, z, cv=KFold(3, shuffle=True, random_state=0))
         model.fit(x, z)
     scale *= np.clip(held_out @ z / (held_out @ held_out + 1e-12), 0, 1)
