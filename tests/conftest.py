@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -22,3 +23,25 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("needs the data sets in ../shared/data, which are not part of the repository")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def assert_shows():
+    """Checks that what a page shows as output was printed, in order.
+
+    That is each text block, and each comment that starts with an arrow. Line breaks may differ, and
+    numbers a little, since processors round differently and training magnifies that.
+    """
+    number = r"(-?\d+(?:\.\d+)?(?:e-?\d+)?)"
+
+    def check(page, printed):
+        printed = " ".join(printed.split())
+        for parts in re.findall(r"^```text\n(.*?)^```|# → ([^\n]*)", page, re.S | re.M):
+            pieces = re.split(number, shown := " ".join("".join(parts).split()))
+            expected = pytest.approx(list(map(float, pieces[1::2])), rel=0.05, abs=0.03)
+            found = re.finditer(number.join(map(re.escape, pieces[::2])), printed)
+            ends = [each.end() for each in found if list(map(float, each.groups())) == expected]
+            assert ends, f"The page shows:\n{shown}\nThe code printed:\n{printed}"
+            printed = printed[ends[0] :]
+
+    return check

@@ -22,13 +22,21 @@ WITH_EXAMPLES = [
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_the_examples_run(page, tmp_path):
+def test_the_examples_print_what_their_page_shows(page, tmp_path, assert_shows):
     (tmp_path / "example.py").write_text("\n".join(examples(page)), encoding="utf-8")
     run = subprocess.run(
         [sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True
     )
     assert run.returncode == 0, run.stderr
     assert run.stdout
+    assert_shows(page.read_text(encoding="utf-8"), run.stdout)
+
+
+@pytest.mark.parametrize("printed", ["It is 2.5 and so on", "It was 2.01", ""])
+def test_a_page_that_shows_something_else_fails(printed, assert_shows):
+    assert_shows("print(it)  # → It is 2", "It  is 2.01")
+    with pytest.raises(AssertionError, match="The page shows"):
+        assert_shows("print(it)  # → It is 2", printed)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

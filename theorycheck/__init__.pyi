@@ -11,13 +11,13 @@ from .auditing.comparing.run import compare_models as compare_models
 from .auditing.prediction_intervals import conformal as conformal
 from .bounds import Bound as Bound
 from .bounds import Condition as Condition
+from .causal.classifier_test import tv_lower_bound as tv_lower_bound
 from .causal.curve.average import average_dose_response as average_dose_response
 from .causal.curve.average import subgroup_curves as subgroup_curves
 from .causal.curve.questions import contrast as contrast
 from .causal.curve.questions import sensitivity as sensitivity
 from .causal.positivity import overlap as overlap
 from .causal.slope import average_slope as average_slope
-from .causal.witness import tv_lower_bound as tv_lower_bound
 from .claims import Verdict as Verdict
 from .claims import best_constant as best_constant
 from .claims import falsify as falsify

@@ -35,7 +35,7 @@ def assert_consistent(
         quantity: What it estimates between the law and independence: "kl", "cs", "tv",
             "hellinger", "chi2" (Pearson's) or "hsic" (at bandwidth 1). Or any `quantity(law)`.
         laws: "gaussian"; "copula", which adds rising maps of the columns; "any", which also adds
-            heavy tails, mixtures, heaps and irrelevant columns; or a list of your own, each with
+            heavy tails, mixtures, point masses and irrelevant columns; or your own list, each with
             `sample(rows, rng)`. The estimator gets that sample, or its parts if it is a tuple.
         max_rows: The largest sample. It is drawn only where a quarter of it leaves a doubt.
         max_columns: Leave out laws whose z and t have more columns than this between them.

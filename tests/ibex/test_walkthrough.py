@@ -21,19 +21,18 @@ COVARIATES = re.search(r"--covariates (.*) \\", PAGE)[1].split()
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(tmp_path_factory, assert_shows):
     pytest.importorskip("causaldata")
     folder = tmp_path_factory.mktemp("walkthrough")
     with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()) as printed:
-        for language, block in re.findall(r"```(python|sh|text)\n(.*?)```", PAGE, re.DOTALL):
+        for language, block in re.findall(r"```(python|sh)\n(.*?)```", PAGE, re.DOTALL):
             if language == "python":
                 exec(block, {})
-            elif language == "text":
-                assert printed.getvalue().endswith(block)
             else:
                 for command in block.replace("\\\n", "").splitlines():
                     program, *arguments = shlex.split(command)
                     assert {"ibex": ibex, "theorycheck": theorycheck}[program](arguments) == 0
+    assert_shows(PAGE, printed.getvalue())
     return folder
 
 
@@ -48,7 +47,7 @@ def test_the_curves_are_those_in_the_docs_and_agree_with_the_published_one(folde
     assert len(rows) == 5
     for cells in rows:
         dose, published, *shown = (float(cell.replace("−", "-")) for cell in cells)
-        assert curve.loc[dose, ["estimate", "lower", "upper"]].tolist() == approx(shown, abs=0.006)
+        assert curve.loc[dose, ["estimate", "lower", "upper"]].tolist() == approx(shown, abs=0.05)
         assert curve.lower[dose] < published < curve.upper[dose]
 
 

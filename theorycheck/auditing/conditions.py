@@ -11,8 +11,8 @@ from theorycheck.auditing.checks.invertibility import check_invertible
 from theorycheck.auditing.checks.normality import check_gaussian
 from theorycheck.auditing.checks.sufficiency import check_sufficient, predictive_power
 from theorycheck.auditing.standing import Basis, confronted
+from theorycheck.causal.classifier_test import ClassifierTest
 from theorycheck.causal.treatments import Treatments
-from theorycheck.causal.witness import Witness
 from theorycheck.core.arrays import FloatArray
 from theorycheck.core.confidence import CONFIDENCE
 
@@ -65,5 +65,5 @@ def _is_gaussian(
     """As the check `gaussian` has it for z. No encoder can raise TV, so that of z counts too."""
     check = confronted(check_gaussian(x, t, rng).check, laws, tv_of_z)
     if check.status == "not_rejected":
-        check = confronted(check, laws, Witness.train(x, t, rng).tv_lower_bound(CONFIDENCE))
+        check = confronted(check, laws, ClassifierTest.train(x, t, rng).tv_lower_bound(CONFIDENCE))
     return check.status == "not_rejected"

@@ -1,4 +1,4 @@
-"""What each bound is worth, given the checks."""
+"""Whether each bound applies, and its value, given the checks."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress

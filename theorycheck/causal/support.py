@@ -69,7 +69,7 @@ class Support:
     def heaps(self) -> dict[str, list[float]]:
         """Each dose's point masses. An even grid misses them, so add them to one."""
         return {
-            name: sorted({float(heap) for law in laws for heap in law.heaps})
+            name: sorted({float(mass) for law in laws for mass in law.masses})
             for name, *laws in zip(self.dose_names, *self.propensity.chains, strict=True)
         }
 

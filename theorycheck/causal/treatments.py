@@ -15,8 +15,8 @@ from theorycheck.covariates.columns import understood
 
 MAX_TYPES = 50
 MAX_LEVELS = 10
-_HEAP_SHARE = 0.05
-_HEAP_ROWS = 10
+_MASS_SHARE = 0.05
+_MASS_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,16 +88,14 @@ class Treatments:
 
     @property
     def targets(self) -> FloatArray:
-        """What there is to predict: each dose's normal score, its heaps, and the type."""
-        heaps = [
-            dose[:, None] == masses for dose, masses in zip(self.doses.T, self.heaps, strict=True)
-        ]
-        return np.hstack([normal_scores(self.doses), *heaps, self.indicators])
+        """What there is to predict: each dose's normal score, its point masses, and the type."""
+        masses = [dose[:, None] == own for dose, own in zip(self.doses.T, self.masses, strict=True)]
+        return np.hstack([normal_scores(self.doses), *masses, self.indicators])
 
     @cached_property
-    def heaps(self) -> list[FloatArray]:
+    def masses(self) -> list[FloatArray]:
         """Each dose's point masses."""
-        find = find_jumps if self.only_jumps else find_heaps
+        find = find_jumps if self.only_jumps else find_point_masses
         return [find(dose, bool(self.arms)) for dose in self.doses.T]
 
 
@@ -180,26 +178,26 @@ def asked_codes(treatment_type: Any, types: list[str], count: int) -> IntArray:
 def is_discrete(dose: FloatArray) -> bool:
     """Whether the dose takes a few values again and again, or up to twice as many, all common."""
     counts = np.unique(dose, return_counts=True)[1]
-    most = MAX_LEVELS * (1 + (counts.min() >= 2 * _HEAP_ROWS))
+    most = MAX_LEVELS * (1 + (counts.min() >= 2 * _MASS_ROWS))
     return len(counts) == 1 or len(counts) <= min(most, len(dose) / 3)
 
 
-def find_heaps(dose: FloatArray, are_arms: bool = False) -> FloatArray:
+def find_point_masses(dose: FloatArray, are_arms: bool = False) -> FloatArray:
     """The values that are point masses, largest first: common, and far more so than the next.
 
-    >>> find_heaps(np.append(np.zeros(30), np.linspace(1, 2, 70))).tolist()
+    >>> find_point_masses(np.append(np.zeros(30), np.linspace(1, 2, 70))).tolist()
     [0.0]
     """
     values, counts = np.unique(dose, return_counts=True)
     neighbours = np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))
-    stands_out = counts >= np.maximum(3 * neighbours, max(_HEAP_ROWS, _HEAP_SHARE * len(dose)))
+    stands_out = counts >= np.maximum(3 * neighbours, max(_MASS_ROWS, _MASS_SHARE * len(dose)))
     order = np.argsort(-counts, kind="stable")
     return values[order[(stands_out | are_arms | is_discrete(dose))[order]]]
 
 
 def find_jumps(dose: FloatArray, are_arms: bool = False) -> FloatArray:
     """The point masses at which a curve may jump: every arm, or the main one and any at an end."""
-    heaps = find_heaps(dose, are_arms)
+    masses = find_point_masses(dose, are_arms)
     if are_arms or is_discrete(dose):
-        return heaps
-    return heaps[(np.arange(len(heaps)) == 0) | np.isin(heaps, [dose.min(), dose.max()])]
+        return masses
+    return masses[(np.arange(len(masses)) == 0) | np.isin(masses, [dose.min(), dose.max()])]

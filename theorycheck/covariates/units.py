@@ -69,7 +69,7 @@ class Units:
             cls(_beyond_chance(copies, np.hstack([columns, others])), "some rows are copies"),
             cls(_same_covariates(whole, columns), "rows repeat their covariates"),
         ]
-        # A cell with a tenth of the rows is a heap or a category.
+        # A cell with a tenth of the rows is a point mass or a category.
         enough = [
             units
             for units in options

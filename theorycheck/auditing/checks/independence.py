@@ -3,8 +3,8 @@
 import numpy as np
 
 from theorycheck.auditing.checks.finding import Finding, subsample_note
+from theorycheck.causal.classifier_test import ClassifierTest
 from theorycheck.causal.treatments import Treatments
-from theorycheck.causal.witness import Witness
 from theorycheck.core.arrays import FloatArray
 from theorycheck.core.components import whitened
 from theorycheck.core.confidence import LEVEL
@@ -25,9 +25,9 @@ def check_independence(z: FloatArray, t: Treatments, rng: np.random.Generator) -
     kernel = independence_test(
         white if white.size else z[rows], t.columns[rows], _PERMUTATIONS, int(rng.integers(2**31))
     )
-    witness = Witness.train(z, t, rng)
-    p_value = min(1.0, 2 * min(kernel.p_value, witness.p_value(_PERMUTATIONS, rng)))
-    tv = witness.tv_lower_bound(1 - LEVEL)
+    classifier = ClassifierTest.train(z, t, rng)
+    p_value = min(1.0, 2 * min(kernel.p_value, classifier.p_value(_PERMUTATIONS, rng)))
+    tv = classifier.tv_lower_bound(1 - LEVEL)
 
     found = p_value <= LEVEL or tv > 0
     reason = (

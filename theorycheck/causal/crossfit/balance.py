@@ -106,14 +106,14 @@ class _Contrasts:
     """Each dose's rank, its square and its point masses; the type; the dose within each type."""
 
     def __init__(self, t: Treatments) -> None:
-        self.ordered, self.heaps = np.sort(t.doses, axis=0).T, t.heaps
+        self.ordered, self.masses = np.sort(t.doses, axis=0).T, t.masses
 
     def of(self, t: Treatments) -> FloatArray:
         columns = [t.indicators]
-        for dose, ordered, heaps in zip(t.doses.T, self.ordered, self.heaps, strict=True):
+        for dose, ordered, masses in zip(t.doses.T, self.ordered, self.masses, strict=True):
             places = ordered.searchsorted(dose) + ordered.searchsorted(dose, "right")
             rank = places[:, None] / len(ordered) - 1
-            columns += [rank, rank**2, dose[:, None] == heaps, t.indicators * rank]
+            columns += [rank, rank**2, dose[:, None] == masses, t.indicators * rank]
         return np.hstack(columns)
 
 

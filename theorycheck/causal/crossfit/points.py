@@ -17,23 +17,23 @@ class DoseFeatures:
     """Each dose, its rank, its point masses and the type, standardised over the treatments seen."""
 
     ordered: FloatArray
-    heaps: list[FloatArray]
+    masses: list[FloatArray]
     centre: FloatArray
     scale: FloatArray
 
     @classmethod
     def fit(cls, t: Treatments) -> Self:
-        raw = cls(np.sort(t.doses, axis=0), t.heaps, np.zeros(1), np.ones(1))
+        raw = cls(np.sort(t.doses, axis=0), t.masses, np.zeros(1), np.ones(1))
         features = raw.of(t)
         return replace(raw, centre=features.mean(axis=0), scale=spread_of(features))
 
     def of(self, t: Treatments) -> FloatArray:
         columns = [t.indicators]
-        for dose, ordered, heaps in zip(t.doses.T, self.ordered.T, self.heaps, strict=True):
+        for dose, ordered, masses in zip(t.doses.T, self.ordered.T, self.masses, strict=True):
             low, high = ordered[[len(ordered) // 100, -1 - len(ordered) // 100]]
             rank = ordered.searchsorted(dose) + ordered.searchsorted(dose, "right")
             held = np.clip(dose, 2 * low - high, 2 * high - low)
-            columns[-1:-1] = [held[:, None], rank[:, None], dose[:, None] == heaps]
+            columns[-1:-1] = [held[:, None], rank[:, None], dose[:, None] == masses]
         return (np.hstack(columns) - self.centre) / self.scale
 
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.linalg import block_diag
 
 from theorycheck.causal.propensity.model import (
-    heap_codes,
+    mass_codes,
     rounded_outwards,
     seen_stretches,
     within,
@@ -35,7 +35,7 @@ class DoseAxis:
     @classmethod
     def fit(cls, t: FloatArray, units: IntArray, are_arms: bool = False) -> Self:
         levels = find_jumps(t, are_arms)
-        codes = heap_codes(t, levels)
+        codes = mass_codes(t, levels)
         rest, stretches = t[codes == len(levels)], seen_stretches(t, levels)
         counts = [
             len(np.unique(units[codes == len(levels)][within(rest, each[None])]))
@@ -63,14 +63,14 @@ class DoseAxis:
         return np.eye(len(self.points), len(self.levels))
 
     def is_level(self, dose: FloatArray) -> BoolArray:
-        return heap_codes(dose, self.levels) < len(self.levels)
+        return mass_codes(dose, self.levels) < len(self.levels)
 
     def covers(self, dose: FloatArray) -> BoolArray:
         return self.is_level(dose) | within(dose, self.stretches)
 
     def to(self, dose: FloatArray) -> sparse.csr_array:
         """The matrix that takes values at the points to values at these doses."""
-        position = heap_codes(dose, self.levels).astype(float)
+        position = mass_codes(dose, self.levels).astype(float)
         if self.knots.size:
             between = np.interp(dose, self.knots, np.arange(len(self.knots)))
             position += np.where(self.is_level(dose), 0, between)

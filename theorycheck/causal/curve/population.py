@@ -39,7 +39,10 @@ class Population(NamedTuple):
         arm = float(
             arm_positions([among], t.arms, "among")[0] if t.arms else as_floats(among, "among")
         )
-        if arm not in t.heaps[0] or data.units.take((data.t == arm) & data.dosed).count < MIN_UNITS:
+        if (
+            arm not in t.masses[0]
+            or data.units.take((data.t == arm) & data.dosed).count < MIN_UNITS
+        ):
             raise ValueError(
                 f"among must be {SUPPORTED!r}, or an arm or point mass of t that {MIN_UNITS} units "
                 f"received, not {among!r}"

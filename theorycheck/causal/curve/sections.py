@@ -97,7 +97,7 @@ def draw_curve(curve: xr.Dataset, dose: str, outcome: str, ax: "Axes") -> None:
         _draw_arms(curve, ax)
         return
     level, tint = f"{100 * curve.attrs['confidence']:g}%", colour(0)
-    smooth, heaps = curve.isel(dose=~curve.is_heap.values), curve.isel(dose=curve.is_heap.values)
+    smooth, masses = curve.isel(dose=~curve.is_heap.values), curve.isel(dose=curve.is_heap.values)
     shade: dict[str, Any] = {"color": tint, "lw": 0}
     label = f"{level} band for the whole curve"
     ax.fill_between(
@@ -109,10 +109,10 @@ def draw_curve(curve: xr.Dataset, dose: str, outcome: str, ax: "Axes") -> None:
     solid = smooth.estimate.where(smooth.supported_share >= 0.5)
     ax.plot(smooth.dose, solid, color=tint, label="Adjusted")
     ax.plot(smooth.dose, smooth.unadjusted, "--", color="0.45", lw=1, label="Unadjusted")
-    if heaps.dose.size:
-        margins = np.abs([heaps.estimate - heaps.lower, heaps.upper - heaps.estimate])
+    if masses.dose.size:
+        margins = np.abs([masses.estimate - masses.lower, masses.upper - masses.estimate])
         label = "Adjusted, at a point mass"
-        ax.errorbar(heaps.dose, heaps.estimate, margins, fmt="o", c=colour(3), label=label)
+        ax.errorbar(masses.dose, masses.estimate, margins, fmt="o", c=colour(3), label=label)
 
 
 def curve_section(curve: xr.Dataset, dose: str, outcome: str, name: str = "curve") -> Section:

@@ -8,7 +8,7 @@ import numpy as np
 from theorycheck.causal.crossfit.design import spaced
 from theorycheck.causal.crossfit.outcome import Factors
 from theorycheck.causal.curve.axis import DoseAxis
-from theorycheck.causal.curve.bends import Bends, Shapes
+from theorycheck.causal.curve.change_points import ChangePoints, Shapes
 from theorycheck.causal.curve.smoothing import Problem, SmoothFit
 from theorycheck.causal.curve.summary import Points, root_of
 from theorycheck.causal.family import IDENTITY, Family, Link
@@ -66,28 +66,28 @@ class Surface:
             problem = Problem(design, ridge, offset, z, weights, link, data.units)
             fits.append(cls(setting, offsets, along, h, of_dose, SmoothFit.fit(problem)))
         dispersion = fits[0].smooth.tuning.dispersion
-        return min(fits, key=lambda fit: fit.smooth.implausibility(dispersion))._bent()
+        return min(fits, key=lambda fit: fit.smooth.implausibility(dispersion))._with_changes()
 
-    def _bent(self, steps: int = _MOST_STEPS) -> Self:
-        """Fitted again, with each step that the data suggest and the mean of one more bend."""
+    def _with_changes(self, steps: int = _MOST_STEPS) -> Self:
+        """Fitted again, with each step that the data suggest and one more change, averaged."""
         data, axis, *_ = self.setting
         if not axis.knots.size:
             return self
         levels, to_rows, problem = len(axis.levels), axis.to(data.t), self.smooth.problem
-        bends = Bends.along(self.of_dose[levels:, levels + 1], levels)
+        changes = ChangePoints.along(self.of_dose[levels:, levels + 1], levels)
         some = spaced(np.flatnonzero(self.setting.shares), _CHUNK)
         of_h, (_, *rates) = self.h.of_rows.shape[1], self._averages([some])
-        shapes = Shapes.fit(self.smooth, bends, of_h + levels, to_rows, *rates)
+        shapes = Shapes.fit(self.smooth, changes, of_h + levels, to_rows, *rates)
         if steps and shapes.step_chance > _STEP_CHANCE:
             (step, doubt), at = shapes.likeliest_step(), len(problem.ridge)
             design = np.insert(problem.design, at, to_rows @ step, axis=1)
             ridge = np.append(problem.ridge, problem.ridge[-1])
             stepped = replace(self, of_dose=np.insert(self.of_dose, at - of_h, step, axis=1))
             problem = problem._replace(design=design, ridge=ridge)
-            return stepped._refitted(problem, doubt)._bent(steps - 1)
-        bend, doubt = shapes.averaged()
-        problem = problem._replace(offset=problem.offset + to_rows @ bend)
-        return replace(self, along=self.along + bend)._refitted(problem, doubt)
+            return stepped._refitted(problem, doubt)._with_changes(steps - 1)
+        change, doubt = shapes.averaged()
+        problem = problem._replace(offset=problem.offset + to_rows @ change)
+        return replace(self, along=self.along + change)._refitted(problem, doubt)
 
     def _refitted(self, problem: Problem, doubt: FloatArray) -> Self:
         return replace(self, smooth=SmoothFit.fit(problem), disagreement=self.disagreement + doubt)

@@ -13,7 +13,7 @@ from scipy.special import chdtrc
 from theorycheck.causal.crossfit.balance import Balance
 from theorycheck.causal.curve.questions import contrast, sensitivity
 from theorycheck.causal.curve.summary import CurveSummary
-from theorycheck.causal.treatments import find_heaps, is_discrete
+from theorycheck.causal.treatments import find_point_masses, is_discrete
 from theorycheck.core.arrays import FloatArray
 from theorycheck.covariates import FEWEST_ROWS
 from theorycheck.covariates.units import inner_range
@@ -25,16 +25,16 @@ Pairs = Sequence[tuple[Any, Any]]
 
 
 def round_doses(dose: FloatArray) -> FloatArray:
-    """Round doses across the middle 98% of those observed, and the heaps that a few rows share."""
+    """Round doses across the middle 98%, and the point masses that a few rows share."""
     from matplotlib.ticker import MaxNLocator
 
-    heaps = find_heaps(dose)
-    heaps = heaps[(dose[:, None] == heaps).sum(axis=0) >= FEWEST_ROWS]
+    masses = find_point_masses(dose)
+    masses = masses[(dose[:, None] == masses).sum(axis=0) >= FEWEST_ROWS]
     if is_discrete(dose):
-        return np.sort(heaps)
+        return np.sort(masses)
     low, high = np.clip(np.quantile(dose, [0.01, 0.99]), *inner_range(dose))
     even = MaxNLocator(_POINTS, steps=[1, 2, 5, 10]).tick_values(low, high)
-    return np.union1d([float(f"{value:.12g}") for value in even if low <= value <= high], heaps)
+    return np.union1d([float(f"{value:.12g}") for value in even if low <= value <= high], masses)
 
 
 def default_pairs(curve: xr.Dataset, dose: FloatArray) -> Pairs:

@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from theorycheck.causal.learners.model import LOG_ODDS, Regression
 from theorycheck.causal.propensity.spread import Spread
-from theorycheck.causal.treatments import Treatments, find_heaps
+from theorycheck.causal.treatments import Treatments, find_point_masses
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
 from theorycheck.covariates import FEWEST_ROWS
 
@@ -58,20 +58,20 @@ class Choice:
 
 @dataclass(frozen=True, eq=False)
 class DoseLaw:
-    """One dose: a probability for each heap, and a density for the rest."""
+    """One dose: a probability for each point mass, and a density for the rest."""
 
-    heaps: FloatArray
+    masses: FloatArray
     choice: Choice
     spread: Spread | None
     stretches: FloatArray  # (start, end) of each range in which the other doses were seen
 
     @classmethod
-    def fit(cls, x: FloatArray, dose: FloatArray, earlier: FloatArray, heaps: FloatArray) -> Self:
-        classes = heap_codes(dose, heaps)
-        rest = classes == len(heaps)
+    def fit(cls, x: FloatArray, dose: FloatArray, earlier: FloatArray, masses: FloatArray) -> Self:
+        classes = mass_codes(dose, masses)
+        rest = classes == len(masses)
         spread = Spread.fit(x[rest], dose[rest], earlier[rest]) if rest.any() else None
-        stretches = rounded_outwards(seen_stretches(_in_company(dose, rest), heaps), dose)
-        return cls(heaps, Choice.fit(x, classes, earlier), spread, stretches)
+        stretches = rounded_outwards(seen_stretches(_in_company(dose, rest), masses), dose)
+        return cls(masses, Choice.fit(x, classes, earlier), spread, stretches)
 
     def assess(self, x: FloatArray, dose: FloatArray, earlier: FloatArray) -> Assessment:
         chances = list(self.choice.assess(x, earlier))
@@ -80,35 +80,35 @@ class DoseLaw:
             density, is_usual = self.spread.assess(x, dose, earlier)
             likelihood = chances[-1].likelihood * density
             supported = chances[-1].supported & is_usual & within(dose, self.stretches)
-        codes = heap_codes(dose, self.heaps)
-        for code, chance in enumerate(chances[: len(self.heaps)]):
+        codes = mass_codes(dose, self.masses)
+        for code, chance in enumerate(chances[: len(self.masses)]):
             likelihood = np.where(codes == code, chance.likelihood, likelihood)
             nearby = supported & self._is_rounding(code)
             supported = np.where(codes == code, chance.supported | nearby, supported)
         return Assessment(likelihood, supported)
 
     def _is_rounding(self, code: int) -> bool:
-        """A lesser heap amid other doses is a round number, and as usual as the doses around it."""
+        """A lesser point mass amid other doses is rounding, and as usual as the doses around it."""
         start, end = self.stretches.T
-        return code > 0 and bool(((start < self.heaps[code]) & (self.heaps[code] < end)).any())
+        return code > 0 and bool(((start < self.masses[code]) & (self.masses[code] < end)).any())
 
     def as_covariates(self, dose: FloatArray) -> FloatArray:
         """How this dose enters the laws of the doses after it."""
-        codes = heap_codes(dose, self.heaps)
+        codes = mass_codes(dose, self.masses)
         columns = [codes == code for code in range(len(self.choice.steps))]
         if self.spread is not None:
-            warped = np.where(codes == len(self.heaps), self.spread.warp(dose), 0)
+            warped = np.where(codes == len(self.masses), self.spread.warp(dose), 0)
             columns += [warped, np.minimum(warped**2, 16)]
         return np.stack(columns, axis=-1) if columns else np.empty((*dose.shape, 0))
 
 
-def heap_codes(dose: FloatArray, heaps: FloatArray) -> IntArray:
-    """Each dose's position among the heaps, to within single precision, or else their count."""
-    codes = np.full(dose.shape, len(heaps))
-    for code, heap in reversed(list(enumerate(heaps))):
-        codes[np.abs(dose - heap) <= min(1e-7 * abs(heap), 1e-4)] = code
-    for code, heap in enumerate(heaps):
-        codes[dose == heap] = code
+def mass_codes(dose: FloatArray, masses: FloatArray) -> IntArray:
+    """Each dose's position among the point masses, to single precision, or else their count."""
+    codes = np.full(dose.shape, len(masses))
+    for code, mass in reversed(list(enumerate(masses))):
+        codes[np.abs(dose - mass) <= min(1e-7 * abs(mass), 1e-4)] = code
+    for code, mass in enumerate(masses):
+        codes[dose == mass] = code
     return codes
 
 
@@ -133,7 +133,7 @@ def rounded_outwards(stretches: FloatArray, dose: FloatArray) -> FloatArray:
 
 
 def _well_attended(treatments: Treatments) -> BoolArray:
-    """The rows whose type, and whose heap within it, enough rows share to learn anything from."""
+    """The rows whose type, and whose point mass within it, enough rows share to learn from."""
     enough = np.clip(len(treatments) // 10, FEWEST_ROWS, _LEAST_COMPANY)
     kept = np.zeros(len(treatments), dtype=bool)
     for code in np.unique(treatments.codes):
@@ -142,8 +142,8 @@ def _well_attended(treatments: Treatments) -> BoolArray:
             count = len(rows)
             for column in treatments.doses.T:
                 if len(rows):
-                    heaps = find_heaps(column[rows], bool(treatments.arms))
-                    classes = heap_codes(column[rows], heaps)
+                    masses = find_point_masses(column[rows], bool(treatments.arms))
+                    classes = mass_codes(column[rows], masses)
                     rows = rows[np.bincount(classes)[classes] >= enough]
         kept[rows] = True
     return kept
@@ -153,9 +153,9 @@ def _bulk(dose: FloatArray) -> float:
     return float(np.ptp(np.quantile(dose, [0.01, 0.99], method="nearest")))
 
 
-def seen_stretches(dose: FloatArray, heaps: FloatArray) -> FloatArray:
+def seen_stretches(dose: FloatArray, masses: FloatArray) -> FloatArray:
     """The ranges that the doses cover, split wherever a gap is too wide to be chance."""
-    rest = dose[heap_codes(dose, heaps) == len(heaps)]
+    rest = dose[mass_codes(dose, masses) == len(masses)]
     if not rest.size:
         return np.empty((0, 2))
     values = np.unique(dose)
@@ -221,7 +221,7 @@ class Propensity:
 
 def _fit_chain(x: FloatArray, treatments: Treatments) -> list[DoseLaw]:
     chain, earlier = [], np.empty((len(x), 0))
-    for dose, heaps in zip(treatments.doses.T, treatments.heaps, strict=True):
-        chain.append(DoseLaw.fit(x, dose, earlier, heaps))
+    for dose, masses in zip(treatments.doses.T, treatments.masses, strict=True):
+        chain.append(DoseLaw.fit(x, dose, earlier, masses))
         earlier = np.hstack([earlier, chain[-1].as_covariates(dose)])
     return chain

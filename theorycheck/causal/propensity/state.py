@@ -47,7 +47,7 @@ _PARTS: dict[str, tuple[type, dict[str, str]]] = {
     "choice": (Choice, {"steps": "steps", "shares": "shares"}),
     "dose_law": (
         DoseLaw,
-        {"heaps": "heaps", "choice": "choice", "spread": "spread", "stretches": "stretches"},
+        {"heaps": "masses", "choice": "choice", "spread": "spread", "stretches": "stretches"},
     ),
     "spread": (
         Spread,

@@ -15,7 +15,9 @@ from theorycheck.covariates.units import Units
 
 _FEWEST_VALUES = 20  # fewer are the levels of a category
 _CHANCE = 1e-4
-_HEAP = 10  # a row this many times as common as most is a heap, such as dose 0 with response 0
+_POINT_MASS = (
+    10  # a row this many times as common as most is a point mass, such as dose 0 with response 0
+)
 
 
 def independent_rows(
@@ -40,9 +42,9 @@ def without_copies(z: FloatArray, t: FloatArray) -> tuple[FloatArray, FloatArray
     copied |= _is_copied(t[first], of_t[first], of_z[first], counts)
     for ranked, own, ranks in [(t, of_z, of_t), (z, of_t, of_z)]:
         copied |= ranked.shape[1] == 1 and _outnumber_near_misses(own[first], ranks[first], counts)
-    copied &= counts <= _HEAP * np.median(counts)
+    copied &= counts <= _POINT_MASS * np.median(counts)
     if copied.any():
-        # The other rows are thinned alike, so that heaps keep their share.
+        # The other rows are thinned alike, so that point masses keep their share.
         thinned = np.maximum(np.rint(counts / counts[copied].mean()), 1).astype(int)
         counts = np.where(copied, 1, thinned)
     if counts.sum() == len(z):
@@ -84,7 +86,7 @@ def _outnumber_near_misses(own: IntArray, ranks: IntArray, counts: IntArray) -> 
     by_chance = counts.sum() ** 2 * (shares[0] @ shares[0]) * (shares[1] @ shares[1])
     repeated_partners = np.bincount(own[counts > 1], minlength=1)
     return bool(
-        counts @ (counts - 1) > _HEAP * max(by_chance, counts[here] @ counts[beside])
+        counts @ (counts - 1) > _POINT_MASS * max(by_chance, counts[here] @ counts[beside])
         and (repeated_partners > 1).sum() >= max(3, (np.bincount(own) > 1).sum() / 20)
     )
 

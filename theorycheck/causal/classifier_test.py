@@ -54,7 +54,7 @@ def tv_lower_bound(
     z, t, copies = independent_rows(*paired_samples(z, t, MIN_ROWS), groups)
     return Estimate(
         "tv_lower_bound",
-        Witness.train(z, Treatments.read(t), rng).tv_lower_bound(confidence),
+        ClassifierTest.train(z, Treatments.read(t), rng).tv_lower_bound(confidence),
         f"With {100 * confidence:g}% confidence, TV is at least this, whatever the law. "
         f"A small value does not show balance: no sample bounds TV from above.{copies}",
     )
@@ -135,7 +135,7 @@ def _best_classifier(
 
 
 @dataclass(frozen=True, eq=False)
-class Witness:
+class ClassifierTest:
     """What half of the rows suggest about dependence, and the other half to try it on."""
 
     ratio: _Ratio
