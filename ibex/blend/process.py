@@ -19,7 +19,7 @@ from theorycheck.core.arrays import FloatArray
 from theorycheck.core.scaling import standardised
 from theorycheck.covariates import FEWEST_ROWS
 
-_STEPS, _RATE, _ROWS_A_STEP = 30, 0.17, 650
+_PASSES, _MOST_STEPS, _RATE, _ROWS_A_STEP = 30, 60, 0.17, 650
 _ROWS_SOLVED, _CENTRES = 2500, 400
 _WIDE, _SCREENED, _COMPONENTS = 60, 30, 20
 _LENGTH_SPREAD = 3.0  # the prior's standard deviation, of a column's log length about the mean
@@ -93,7 +93,9 @@ def _hyperparameters(x: FloatArray, t: FloatArray, fold: Fold) -> list[FloatArra
     def values() -> tuple[Tensor, Tensor, Tensor]:
         return (logs[0] + logs[1]).exp(), logs[2].exp(), logs[3].clamp(max=4).exp() + 1e-3
 
-    for step in range(_STEPS):
+    # More passes over the same rows would overfit the lengths.
+    steps = min(_PASSES * len(x) // size, _MOST_STEPS)
+    for step in range(steps):
         chosen = fold.rng.choice(len(x), size, replace=False)
         batch_x, batch_t, y = (part[chosen] for part in rows)
         scales, dose_scales, variances = values()
@@ -105,7 +107,7 @@ def _hyperparameters(x: FloatArray, t: FloatArray, fold: Fold) -> list[FloatArra
             slope = (inverse - torch.outer(dual := inverse @ y, dual)) / 2
         prior = logs[1].square().sum() / (2 * _LENGTH_SPREAD**2) * size / len(x)
         ((slope * gram).sum() + prior).backward()
-        optimiser.step(_RATE * min(1, 2 - 2 * step / _STEPS))
+        optimiser.step(_RATE * min(1, 2 - 2 * step / steps))
     return [part.detach().double().numpy() for part in values()]
 
 
