@@ -88,7 +88,8 @@ def by_size(cube: "Dataset") -> Section:
     caption = "Bars reach two Monte Carlo errors to each side. The dotted line is the promise."
     return Section(
         "Error and coverage, by size",
-        findings=[f"{row['Estimator']}: {row['Why']}" for row in verdicts if row["Why"]],
+        findings=_coverages(cube)
+        + [f"{row['Estimator']}: {row['Why']}" for row in verdicts if row["Why"]],
         charts=[Chart("by_size", answer(cube).removesuffix("."), panels, caption)],
         tables=[Table("verdicts", "Verdicts", verdicts), Table("by_size", "Every figure", rows)],
         code=[
@@ -99,6 +100,12 @@ def by_size(cube: "Dataset") -> Section:
             "or over all, by a binomial test at the 0.2% level; or if it ever gives no answer."
         ),
     )
+
+
+def _coverages(cube: "Dataset") -> list[str]:
+    shares = cube.coverage.isel(rows=-1).to_series().dropna().sort_values(ascending=False)
+    each = listing(f"{share:.0%} for {name}" for name, share in shares.items())
+    return [f"At {cube.rows.values[-1]:,} rows, the coverage is {each}."] * (len(shares) > 1)
 
 
 def _draw(cube: "Dataset", name: str, ax: "Axes") -> None:
