@@ -57,6 +57,8 @@ class Family:
     @classmethod
     def fit(cls, y: FloatArray) -> Self:
         low, high, mean, spread = map(float, (y.min(), y.max(), y.mean(), y.std()))
+        if low == high and low in (0, 1):  # an event that no row had, or every row
+            return cls("binary", 0, 1)
         if low < high and np.isin(y, [low, high]).all():
             return cls("binary", low, high - low)
         if low >= 0 and high <= 1 and min(mean / 2, (1 - mean) / 2, low, 1 - high) < spread:
@@ -102,7 +104,8 @@ class Family:
             return lower * size, upper * size
         trials = np.minimum(np.maximum(z * (1 - z), error) / error**2, 1e12)
         if self.kind == "binary":
-            trials = np.minimum(z * (1 - z) / error**2, rows)
+            variances = z * (1 - z)
+            trials = np.where(variances > 2 * _TINY, np.minimum(variances / error**2, rows), rows)
         events, others = z * trials, (1 - z) * trials
         lower = np.where(events < 0.5, 0, betaincinv(events, others + 1, tail))
         return lower, np.where(others < 0.5, 1, betaincinv(events + 1, others, 1 - tail))

@@ -120,8 +120,7 @@ class Observations:
             raise ValueError(f"{cause} in all but {seen.sum()} rows, and {MIN_OUTCOMES} are needed")
         if not np.ptp(self.treatments.columns[seen], axis=0).any():
             raise ValueError("t is the same in every row, so there is no effect to estimate")
-        values, counts = np.unique(self.y[seen], return_counts=True)
-        if 0 < (others := seen.sum() - counts.max()) < FEWEST_ROWS and set(values) != {0, 1}:
+        if 0 < (others := _unusual(self.y[seen])) < FEWEST_ROWS and not self._is_event:
             raise ValueError(
                 f"y is the same in all rows but {others}, whose values the result would give away. "
                 "If y marks an event, code it as 0 and 1."
@@ -147,18 +146,19 @@ class Observations:
         )
 
     def subgroups(self) -> dict[str, Self]:
-        """The rows of each label in `by` that has enough of them for a curve."""
+        """The rows of each label in `by` that has enough outcomes, and enough that differ."""
         codes, names = pd.factorize(self.by, sort=True)
         counts = np.bincount(codes, self.seen)
         large = {
             name: codes == at
             for at, name in enumerate(names)
             if name and counts[at] >= MIN_OUTCOMES
+            if self._is_event or _unusual(self.y[self.seen & (codes == at)]) >= FEWEST_ROWS
         }
         if not 1 <= len(large) <= MAX_SUBGROUPS:
             raise ValueError(
-                f"by must have 1 to {MAX_SUBGROUPS} labels with {MIN_OUTCOMES} outcomes each, "
-                f"not {len(large)}"
+                f"by must have 1 to {MAX_SUBGROUPS} labels with {MIN_OUTCOMES} outcomes each "
+                f"that vary, not {len(large)}"
             )
         parts = {}
         for name, rows in large.items():
@@ -175,6 +175,15 @@ class Observations:
     @property
     def seen(self) -> BoolArray:
         return ~np.isnan(self.y) & self.dosed
+
+    @property
+    def _is_event(self) -> bool:
+        return bool(np.isin(self.y[self.seen], [0, 1]).all())
+
+
+def _unusual(y: FloatArray) -> int:
+    """How many outcomes differ from the commonest."""
+    return int(len(y) - np.unique(y, return_counts=True)[1].max())
 
 
 def _with_gaps(values: Any, name: str) -> FloatArray:

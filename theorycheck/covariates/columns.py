@@ -11,6 +11,8 @@ from theorycheck.tables.values import parse_column, with_lists_spread
 
 def as_table(values: Any, name: str = "x") -> pd.DataFrame:
     """A DataFrame with distinct text names. An array's columns become x0, x1 and so on."""
+    if isinstance(values, pd.Categorical):
+        values = pd.Series(values, name="x0")
     if isinstance(values, pd.Series):
         values = values.to_frame()
     if not isinstance(values, pd.DataFrame):

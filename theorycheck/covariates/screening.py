@@ -8,6 +8,7 @@ from scipy.special import gammaln
 
 from theorycheck.core.arrays import BoolArray, FloatArray
 from theorycheck.core.scaling import column_ranks
+from theorycheck.covariates.coding import refuse_own_labels
 from theorycheck.covariates.columns import as_table, understood
 from theorycheck.covariates.labels import distinct_labels
 from theorycheck.tables.codes import refuse_missing_codes
@@ -51,6 +52,8 @@ def check_inputs(x: Any, t: Any = None, y: Any = None) -> None:
                 continue
             ordered = _in_order_of(values, target) if is_text else values
             if _is_in_step(ordered[probes]) and _copies(ordered, target, len(covariates)):
+                if is_text:  # an identifier follows any target, and has a message of its own
+                    refuse_own_labels(column)
                 raise ValueError(
                     f"the covariate {name!r} is a copy of {label}, perhaps in other units. "
                     "Adjusting for it would hide any effect, so leave it out of the covariates."

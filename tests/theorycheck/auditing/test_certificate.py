@@ -208,3 +208,16 @@ def test_bad_input_is_named(changes, message):
     arguments = dict(zip("xty", draw(normal, rows=50), strict=True)) | {"predict": confounded}
     with pytest.raises(ValueError, match=message):
         tc.certify(**arguments | changes)
+
+
+def test_the_spacing_of_a_few_doses_is_no_gap():
+    x, t, noise = np.random.default_rng(0).normal(size=(3, 50))
+    certificate = tc.certify(lambda x, t: t, x, t, t + noise)
+    assert certificate.covers(np.zeros(41), np.linspace(-1, 1, 41)).all()
+    assert not certificate.covers([0.0], [t.max() + 0.1]).any()
+
+
+def test_an_identifier_is_not_called_a_copy_of_the_dose():
+    t, y = np.random.default_rng(0).normal(size=(2, 100))
+    with pytest.raises(ValueError, match="of their own"):
+        tc.certify(lambda x, t: t, [f"p{at}" for at in range(100)], t, y)

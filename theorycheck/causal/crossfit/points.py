@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from theorycheck.causal.treatments import Treatments
+from theorycheck.causal.treatments import Treatments, is_discrete
 from theorycheck.core.arrays import BoolArray, FloatArray, IntArray
 from theorycheck.core.scaling import spread_of
 
-_KNOTS = 96
+_KNOTS, _SPACINGS = 96, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,17 +41,21 @@ class DoseFeatures:
 class Rounding:
     """One dose, rounded to about 200 values for each type, so that p(t) is needed only at those.
 
-    Several doses are left as they are. `limits` holds each type's lowest and highest doses.
+    Several doses are left as they are. `limits` holds each type's lowest and highest doses, and
+    `spacings` how far from the nearest dose, as a share of that range, another may lie by chance.
     """
 
     knots: list[FloatArray]
     limits: FloatArray
+    spacings: FloatArray
 
     @classmethod
     def fit(cls, t: Treatments) -> Self:
         by_type = [t.doses[t.codes == code] for code in range(len(t.types))]
         limits = np.array([[doses.min(axis=0), doses.max(axis=0)] for doses in by_type])
-        return cls([_knots(doses[:, 0]) for doses in by_type if doses.shape[1] == 1], limits)
+        spacings = [0 if is_discrete(doses[:, 0]) else _SPACINGS / len(doses) for doses in by_type]
+        knots = [_knots(doses[:, 0]) for doses in by_type if doses.shape[1] == 1]
+        return cls(knots, limits, np.maximum(spacings, 1 / _KNOTS))
 
     def of(self, t: Treatments) -> Treatments:
         doses = t.doses.copy()
@@ -62,7 +66,9 @@ class Rounding:
     def has_seen(self, t: Treatments) -> BoolArray:
         """Whether each treatment is of a known type, within its range, and in no gap of it."""
         low, high = np.moveaxis(self.limits[t.codes], 1, 0)
-        slack = (high - low) / _KNOTS + 1e-7 * np.abs(high)
+        is_inside = (low <= t.doses) & (t.doses <= high)
+        shares = np.where(is_inside, self.spacings[t.codes, None], 1 / _KNOTS)
+        slack = (high - low) * shares + 1e-7 * np.abs(high)
         near = np.abs(t.doses - np.clip(self.of(t).doses, low, high)) <= slack
         return near.all(axis=1) & (t.codes >= 0)
 

@@ -24,6 +24,7 @@ from theorycheck.causal.curve.summary import CurveSummary
 from theorycheck.causal.curve.surface import Setting, Surface
 from theorycheck.causal.family import Family, Link
 from theorycheck.causal.observations import Observations
+from theorycheck.causal.propensity.model import mass_codes
 from theorycheck.causal.treatments import Treatments
 from theorycheck.core.arrays import FloatArray
 from theorycheck.core.components import whitened
@@ -57,8 +58,9 @@ class CurveModel:
         setting = Setting(data, self.axis, self.family, self.link, shares)
         points, variance = Surface.fit(setting, weights, self.offsets, self._h(weights)).points()
         spread = float(np.cov(data.y[data.seen], aweights=data.weights[data.seen]))
+        outcome = spread, self._eventless()
         return CurveSummary(
-            self.axis, self.family, points, variance, {}, data.treatments.arms, spread
+            self.axis, self.family, points, variance, {}, data.treatments.arms, *outcome
         )
 
     def unadjusted(self) -> FloatArray:
@@ -69,6 +71,16 @@ class CurveModel:
         setting = Setting(data, self.axis, self.family, self.link, np.eye(1, len(weights))[0])
         means = Surface.fit(setting, weights, nothing, nothing).means(np.zeros(1, np.intp))[0]
         return self.family.unscaled(self.family.held(means))
+
+    def _eventless(self) -> tuple[int, ...]:
+        """Each level is judged by its own rows, and the other points together."""
+        data, levels = self.fit.data, self.axis.levels
+        if self.family.kind == "unbounded":
+            return ()
+        events = mass_codes(data.t[data.seen & (self.family.scaled(data.y) > 0)], levels)
+        return tuple(
+            np.flatnonzero(~np.isin(mass_codes(self.axis.points, levels), events)).tolist()
+        )
 
     def _outcome(self, model: Any) -> tuple[Link, Factors]:
         fit, axis = self.fit, self.axis

@@ -110,7 +110,7 @@ def contrast(
         value, lower, upper = np.exp(np.minimum([value, lower, upper], 700)).tolist()
         error, lower, upper = error * value, lower * (lower > 1e-30), upper if upper < 1e30 else inf
         # A mean without any event is held just above 0, by an amount that means nothing.
-        if (is_empty := summary.limits(at, 0.25)[0] == 0).any():
+        if (is_empty := summary.is_eventless(doses)).any() and not summary.family.origin:
             value, error = (nan if is_empty.all() else inf if is_empty[0] else 0.0), nan
     return Contrast(names[0], names[1], value, error, lower, upper, p_value, confidence, scale)
 

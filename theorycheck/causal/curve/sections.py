@@ -240,7 +240,8 @@ def subgroup_section(
     return Section(
         "Subgroups",
         findings=f"{title}.",
-        text=[f"{left_out:,} rows have no {by}, or one too rare for a curve."] * (left_out > 0),
+        text=[f"{left_out:,} rows have no {by}, or one whose outcomes are too few or too alike."]
+        * (left_out > 0),
         charts=[Chart("subgroups", title, panels[:_PANELS], caption, share_y=True)],
         tables=[Table("subgroups", "The contrasts in each subgroup", _shown(table))],
     )

@@ -42,8 +42,9 @@ class Points(NamedTuple):
 class CurveSummary:
     """`benchmarks` holds each covariate's partial R² with the outcome and with the dose.
 
-    If the treatment was given as labels, each dose is a position among the `arms`. Format 1 had no
-    arms, and no `outcome_variance`.
+    If the treatment was given as labels, each dose is a position among the `arms`. `eventless` has
+    the points at which every outcome was at the bottom of its range. Format 1 had none of the last
+    three fields.
     """
 
     axis: DoseAxis
@@ -53,6 +54,7 @@ class CurveSummary:
     benchmarks: dict[str, list[float]]
     arms: tuple[str, ...] = ()
     outcome_variance: float = np.nan
+    eventless: tuple[int, ...] = ()
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
@@ -87,7 +89,19 @@ class CurveSummary:
     def at(self, doses: FloatArray) -> Points:
         to_doses = self.axis.to(doses)
         points = Points(*(to_doses @ part for part in self.points))
-        return points._replace(means=np.where(self.axis.covers(doses), points.means, np.nan))
+        means, errors = points.means, points.errors
+        if (is_eventless := self.is_eventless(doses)).any():
+            # The fit's small mean there is its penalty's. The error is that of one usual event.
+            event = (
+                1 + (self.family.kind == "positive") * self.outcome_variance / self.family.unit**2
+            )
+            raised = np.where(is_eventless, event / points.rows / points.standard_errors, 1)
+            means, errors = self.family.held(means * ~is_eventless), errors * raised[:, None]
+        means = np.where(self.axis.covers(doses), means, np.nan)
+        return points._replace(means=means, errors=errors)
+
+    def is_eventless(self, doses: FloatArray) -> BoolArray:
+        return self.axis.to(doses) @ np.isin(np.arange(len(self.axis.points)), self.eventless) > 0.5
 
     def limits(self, at: Points, tail: float) -> tuple[FloatArray, FloatArray]:
         """In the outcome's units. Errors widen as Student's t does where few rows carry a mean."""
@@ -140,6 +154,7 @@ class CurveSummary:
             "benchmarks": self.benchmarks,
             "arms": self.arms,
             "outcome_variance": self.outcome_variance,
+            "eventless": self.eventless,
         }
         return json.dumps(stored)
 
@@ -160,6 +175,7 @@ class CurveSummary:
             stored["benchmarks"],
             tuple(stored.get("arms", ())),
             stored.get("outcome_variance", np.nan),
+            tuple(stored.get("eventless", ())),
         )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtri
 
 from theorycheck.causal.crossfit.balance import Balance
 from theorycheck.causal.curve.questions import contrast, sensitivity
@@ -92,8 +92,12 @@ def contrast_table(curves: Mapping[str, xr.Dataset], pairs: Pairs) -> pd.DataFra
 
 
 def equality_p_value(contrasts: pd.DataFrame) -> float:
-    """Cochran's test that independent subgroups have the same contrast."""
-    precisions = contrasts.standard_error**-2
+    """Cochran's test that independent subgroups have the same contrast.
+
+    Errors are read from the intervals, which know how little a subgroup with few events can show.
+    """
+    errors = (contrasts.upper - contrasts.lower) / (2 * ndtri((1 + contrasts.confidence) / 2))
+    precisions = errors**-2
     mean = np.average(contrasts.value, weights=precisions)
     return float(chdtrc(len(contrasts) - 1, precisions @ (contrasts.value - mean) ** 2))
 

@@ -83,7 +83,7 @@ def test_bad_questions_are_named(curve):
 def arms():
     rng = np.random.default_rng(0)
     order = ["none", "low", "high"]
-    t = pd.Series(pd.Categorical.from_codes(rng.integers(3, size=450), order, ordered=True))
+    t = pd.Categorical.from_codes(rng.integers(3, size=450), order, ordered=True)
     x, y = rng.normal(size=(450, 2)), (rng.random(450) < 0.2) & (t == "none")
     return x, t, tc.average_dose_response(x, t, y)
 
@@ -108,3 +108,36 @@ def test_an_outcome_that_one_row_alone_has_is_refused(arms):
     x, t, _ = arms
     with pytest.raises(ValueError, match="y is the same in all rows but 1"):
         tc.average_dose_response(x, t, np.eye(1, len(t))[0] * 5123.4)
+
+
+def test_a_single_event_gives_a_finite_ratio(arms):
+    x, t, _ = arms
+    y = (np.arange(len(t)) % 5 == 0) & (t != "low") | (np.arange(len(t)) == np.argmax(t == "low"))
+    assert (
+        5 < tc.contrast(tc.average_dose_response(x, t, y), "low", "none", scale="ratio").value < 200
+    )
+
+
+def test_a_count_that_is_0_throughout_an_arm_has_poissons_limits(arms):
+    x, t, _ = arms
+    curve = tc.average_dose_response(x, t, np.random.default_rng(0).poisson(1.0 * (t != "low")))
+    low, rows = curve.sel(dose="low"), np.sum(t == "low")
+    assert low.lower == approx(0, abs=1e-9) and 3 / rows < low.upper < 15 / rows
+    assert tc.contrast(curve, "low", "none", scale="ratio").value == np.inf
+
+
+@pytest.mark.parametrize("two_arms", [False, True])
+@pytest.mark.parametrize("value", [0, 1])
+def test_an_event_that_no_row_had_or_every_row_leaves_the_effect_open(two_arms, value):
+    x, t = np.random.default_rng(0).normal(size=(2, 60))
+    curve = tc.average_dose_response(
+        x, 1.0 * (t > 0) if two_arms else t, np.full(60, value), [0, 1]
+    )
+    found = tc.contrast(curve, 0, 1)
+    assert found.lower < -0.03 and found.upper > 0.03 and curve.no_effect_p_value > 0.5
+
+
+def test_a_subgroup_whose_outcome_hardly_varies_is_left_out(arms):
+    x, t, _ = arms
+    y = np.where(np.arange(len(t)) <= 225, 3 + x[:, 0] + x[::-1, 1], 3)
+    assert list(tc.subgroup_curves(x, t, y, None, by=np.repeat(["a", "b"], 225))) == ["a"]
