@@ -39,7 +39,8 @@ def main() -> None:
     parser.add_argument("--acic", action="store_true")
     options = parser.parse_args()
     if options.acic:
-        return print(*map(on_acic, range(1, 11)), sep="\n")
+        print(*map(on_acic, range(1, 11)), sep="\n")
+        return
     for name in options.designs or ["any"]:
         scenarios = name if name == "any" else tc.scenarios.design(name)
         asked = options.rows, options.runs, "counterfactual_error", options.seed
