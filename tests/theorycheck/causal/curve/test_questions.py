@@ -141,3 +141,13 @@ def test_a_subgroup_whose_outcome_hardly_varies_is_left_out(arms):
     x, t, _ = arms
     y = np.where(np.arange(len(t)) <= 225, 3 + x[:, 0] + x[::-1, 1], 3)
     assert list(tc.subgroup_curves(x, t, y, None, by=np.repeat(["a", "b"], 225))) == ["a"]
+
+
+@pytest.mark.parametrize("levels", [4, 30, 400])
+def test_a_categorys_strength_is_its_partial_r2(levels):
+    rng = np.random.default_rng(0)
+    site, (t, noise) = rng.integers(levels, size=2000), rng.normal(size=(2, 2000))
+    x = pd.DataFrame({"site": pd.Categorical(site), "age": rng.normal(size=2000)})
+    curve = tc.average_dose_response(x, t, t + (site % 2) + noise, [0, 1])
+    strength = tc.sensitivity(curve, 0, 1).benchmarks.loc["site"]
+    assert 0.08 < strength.r2_outcome < 0.25 and strength.r2_treatment < 0.02  # 0.2 and 0
