@@ -145,7 +145,9 @@ class Comparison:
             )
         else:
             parts.append(f"Its differences between rows are not shown to be real {slope}.")
-        if "policy_gain" in row:
+        if row.get("policy_gain_lower") == row.get("policy_gain_upper") == 0:
+            parts.append("It recommends the best single treatment for every row.")
+        elif "policy_gain" in row:
             parts.append(
                 f"Its recommendations {beat[int(row.policy_gain_lower > 0)]} the best single "
                 f"treatment (gain {figure('policy_gain')})."
