@@ -30,9 +30,9 @@ from theorycheck.auditing.page import (
 )
 from theorycheck.auditing.record import IGNORABILITY
 from theorycheck.causal.curve.sections import design_findings, reading_table
-from theorycheck.causal.learners.ridge import wide_ridge
 from theorycheck.causal.observations import MIN_ROWS
 from theorycheck.causal.positivity import overlap
+from theorycheck.core.ridge import wide_ridge
 from theorycheck.covariates import FEWEST_ROWS, CovariateCoding
 from theorycheck.report import Chart, Page, Panel, Section, Table, colour, csv_text, listing, number
 from theorycheck.risk import Goal

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from theorycheck.causal.crossfit.design import NARROW, Coded, spaced
-from theorycheck.causal.learners.inputs import Summary
 from theorycheck.causal.learners.model import Regression
-from theorycheck.causal.learners.ridge import wide_ridge
 from theorycheck.core.arrays import FloatArray, IntArray
+from theorycheck.core.ridge import wide_ridge
 from theorycheck.core.scaling import spread_of
+from theorycheck.covariates.summary import Summary
 
 Predictor = Callable[[FloatArray], FloatArray]
 Flexible = Callable[[Coded], FloatArray]

@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from theorycheck.causal.learners.ridge import RidgeFit, ridge
 from theorycheck.causal.learners.terms import Terms, orthonormal, select
 from theorycheck.core.arrays import BoolArray, FloatArray
+from theorycheck.core.ridge import RidgeFit, ridge
 
 _ROWS_FOR_SELECTION = 5000
 _TOLERANCE = 0.02

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.causal.learners.inputs import Inputs, Summary
+from theorycheck.causal.learners.inputs import Inputs
 from theorycheck.causal.learners.model import Regression
 from theorycheck.causal.learners.terms import Terms
 from theorycheck.causal.propensity.edges import Edges
 from theorycheck.causal.propensity.model import Choice, DoseLaw, Propensity
 from theorycheck.causal.propensity.spread import Polyline, Spread
 from theorycheck.covariates import CovariateCoding
+from theorycheck.covariates.summary import Summary
 
 FORMAT_VERSION = 2
 

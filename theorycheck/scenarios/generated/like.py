@@ -1,6 +1,8 @@
 """A scenario like a real table: its covariates, a learnt dose and outcome, and a known effect."""
 
+import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,17 +11,20 @@ from numpy.random import Generator
 from scipy.special import ndtr
 
 from theorycheck.core.arrays import FloatArray, as_count, as_vector, common_rows, same_index
-from theorycheck.core.scaling import normal_scores, spread_of
+from theorycheck.core.scaling import normal_scores, spread_of, standardised
 from theorycheck.core.threads import one_thread
 from theorycheck.covariates import CovariateCoding, as_table, check_inputs
+from theorycheck.covariates.summary import Summary
 from theorycheck.scenarios.generated.latent import LatentDose
 from theorycheck.scenarios.generated.parts import EFFECTS
-from theorycheck.scenarios.models import brief_training
 
 MIN_ROWS = 100
 FAMILIES = ("boosted trees", "splines", "a network")
+_OWN = "the curve that the real table suggests"
+_EFFECTS = (_OWN, _OWN, "kinked", "null")
+_KNOTS = 5
 _STRONGEST = 0.8  # confounding: beyond it the simulated table would lack overlap
-_BLUR = 0.05
+_BLUR, _NARROW = 0.05, 12
 
 
 def like(x: Any, t: Any, y: Any, seed: int = 0) -> "Lookalike":
@@ -47,20 +52,23 @@ class Lookalike(LatentDose):
     def __init__(self, x: FloatArray, t: FloatArray, y: FloatArray, seed: int) -> None:
         self._x, self._t, self._y, self.seed = x, t, y, seed
         rng = np.random.default_rng(seed)
-        self.family, self.effect = FAMILIES[seed % len(FAMILIES)], list(EFFECTS)[(seed + 1) % 4]
+        self.family, self.effect = FAMILIES[seed % len(FAMILIES)], _EFFECTS[seed % len(_EFFECTS)]
         self._knob, self._size = rng.random(), rng.choice([-1, 1]) * rng.uniform(0.1, 0.4) * y.std()
         self._is_binary, self._ordered = len(np.unique(y)) == 2, np.sort(t)
 
         scores = normal_scores(t)
-        self._index, held_out = _learnt(self.family, x, scores / scores.std(), seed)
+        learnt = _Learning(self.family, x, np.column_stack([scores, normal_scores(y)]), seed)
+        self._index, held_out = learnt(scores)
         # Ties hide part of the latent dose's correlation with x, by the spread that they remove.
         agreement = np.corrcoef(held_out, scores)[0, 1] / scores.std() if held_out.std() else 0
         self.confounding = float(np.clip(agreement, 0, _STRONGEST))
         self._centre_and_scale = self._index(x).mean(), spread_of(self._index(x))
 
         surprise = t - np.polyval(np.polyfit(held_out + 1e-9 * scores, t, 1), held_out)
-        untreated = y - (surprise @ y) / (surprise @ t) * (t - t.mean())
-        self._level, held_out = _learnt(self.family, x, untreated, seed)
+        _, level = learnt(y - (surprise @ y) / (surprise @ t) * t)
+        self._curve = _curve(t, y, np.column_stack([level, held_out]))
+        untreated = y - self._curve(t)
+        self._level, held_out = learnt(untreated)
         self._residuals = untreated - held_out - np.mean(untreated - held_out)
         self.noise = float(self._residuals.std())
 
@@ -103,9 +111,11 @@ class Lookalike(LatentDose):
         return self.responses(x, np.asarray(t)[:, None])[:, 0]
 
     def responses(self, x: FloatArray, doses: FloatArray) -> FloatArray:
-        effect = EFFECTS[self.effect]((doses - self._t.mean()) / self._t.std(), self._knob)
+        effect, standard = self._curve(doses), (doses - self._t.mean()) / self._t.std()
+        if self.effect != _OWN:
+            effect = self._size * EFFECTS[self.effect](standard, self._knob)
         modifier = 1 + self.seed % 2 * self.index(x).clip(-2, 2) / 2
-        mean = self._level(x)[:, None] + self._size * effect * modifier[:, None]
+        mean = self._level(x)[:, None] + effect * modifier[:, None]
         return mean.clip(self._y.min(), self._y.max()) if self._is_binary else mean
 
     def outcomes(self, x: FloatArray, t: FloatArray, rng: Generator) -> FloatArray:
@@ -133,19 +143,38 @@ def _summaries(x: FloatArray, t: FloatArray, y: FloatArray) -> dict[str, float]:
     return summaries | {"correlation of dose and outcome": np.corrcoef(t, y)[0, 1]}
 
 
-def _learnt(
-    family: str, x: FloatArray, target: FloatArray, seed: int
-) -> tuple[Callable[[FloatArray], FloatArray], FloatArray]:
-    """A model of all rows, and held-out predictions, both shrunk as far as the latter ask."""
-    from sklearn.model_selection import KFold, cross_val_predict
+def _curve(t: FloatArray, y: FloatArray, scores: FloatArray) -> Callable[[FloatArray], FloatArray]:
+    """The dose's part in the outcome beside these scores, as a broken line with a mean of 0."""
+    knots = np.unique(np.quantile(t, np.linspace(0.02, 0.98, _KNOTS), method="nearest"))
+    knots = knots if len(knots) > 1 else np.array([t.min(), t.max()])
+    hats = np.column_stack([np.interp(t, knots, each) for each in np.eye(len(knots))])
+    heights = np.linalg.lstsq(np.hstack([hats, standardised(scores)]), y)[0][: len(knots)]
+    return partial(np.interp, xp=knots, fp=heights - np.mean(hats @ heights))
 
-    centre, scale, model = target.mean(), target.std(), _learner(family, seed)
-    z = (target - centre) / scale
-    with brief_training():
-        held_out = cross_val_predict(model, x, z, cv=KFold(3, shuffle=True, random_state=0))
-        model.fit(x, z)
-    scale *= np.clip(held_out @ z / (held_out @ held_out + 1e-12), 0, 1)
-    return lambda x: centre + scale * model.predict(x), centre + scale * held_out
+
+class _Learning:
+    """One family's models. A wide table is summarised first, or they would miss its confounders."""
+
+    def __init__(self, family: str, x: FloatArray, guides: FloatArray, seed: int) -> None:
+        self._family, self._seed = family, seed
+        self._summary, self._table = Summary.fit(x, guides) if x.shape[1] > _NARROW else (None, x)
+
+    def __call__(self, target: FloatArray) -> tuple[Callable[[FloatArray], FloatArray], FloatArray]:
+        """A model of all rows, and held-out predictions, both shrunk as far as the latter ask."""
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.model_selection import KFold, cross_val_predict
+
+        centre, scale, model = target.mean(), target.std(), _learner(self._family, self._seed)
+        z, folds = (target - centre) / scale, KFold(3, shuffle=True, random_state=0)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            held_out = cross_val_predict(model, self._table, z, cv=folds)
+            model.fit(self._table, z)
+        scale *= np.clip(held_out @ z / (held_out @ held_out + 1e-12), 0, 1)
+
+        def predict(x: FloatArray) -> FloatArray:
+            return centre + scale * model.predict(self._summary.of(x) if self._summary else x)
+
+        return predict, centre + scale * held_out
 
 
 def _learner(family: str, seed: int) -> Any:
@@ -156,9 +185,14 @@ def _learner(family: str, seed: int) -> Any:
     from sklearn.preprocessing import SplineTransformer
 
     if family == "splines":
-        return make_pipeline(SplineTransformer(4, 2), RidgeCV(np.logspace(-1, 4, 6)))
+        return make_pipeline(SplineTransformer(7, 2), RidgeCV(np.logspace(-1, 4, 6)))
     if family == "a network":
         return MLPRegressor(
-            hidden_layer_sizes=32, alpha=1, learning_rate_init=0.01, max_iter=40, random_state=seed
+            hidden_layer_sizes=10,
+            activation="tanh",
+            solver="lbfgs",
+            alpha=3,
+            max_iter=100,
+            random_state=seed,
         )
     return HistGradientBoostingRegressor(max_iter=60, max_leaf_nodes=8, random_state=seed)
