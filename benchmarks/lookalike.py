@@ -1,6 +1,6 @@
 """Does simulating from a table pick an estimator that is good on the problem behind that table?
 
-    python -m benchmarks.lookalike [--problems 10] [--runs 12]
+    python -m benchmarks.lookalike [--problems 10] [--runs 12] [--first 0]
 
 The error of each estimator is known for random scenarios, and for the first five ACIC 2016
 instances, whose two potential outcomes come with causallib. An instance is one table, so its errors
@@ -25,8 +25,8 @@ def errors(scenarios: Any, rows: int, runs: int) -> pd.Series:
     return cube.rmse.isel(rows=0).to_series()
 
 
-def random_cases(count: int, runs: int) -> Iterator[tuple[str, tuple[Any, ...], pd.Series]]:
-    for seed in range(7000, 7000 + count):
+def random_cases(seeds: range, runs: int) -> Iterator[tuple[str, tuple[Any, ...], pd.Series]]:
+    for seed in seeds:
         problem = tc.scenarios.random(seed)
         table = problem.sample(ROWS, np.random.default_rng(seed))
         yield f"random {seed}", table, errors(problem, ROWS, runs)
@@ -55,8 +55,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", type=int, default=10)
     parser.add_argument("--runs", type=int, default=12)
+    parser.add_argument("--first", type=int, default=0, help="the first problem's seed")
     options = parser.parse_args()
-    for cases in (random_cases(options.problems, options.runs), acic_cases(options.runs)):
+    seeds = range(options.first, options.first + options.problems)
+    for cases in (random_cases(seeds, options.runs), acic_cases(options.runs)):
         for name, table, known in cases:
             scenarios = [tc.scenarios.like(*table, seed) for seed in range(min(options.runs, 12))]
             pick = errors(scenarios, len(table[1]), options.runs).idxmin()

@@ -45,10 +45,13 @@ class Scores:
         """The estimates `matrix @ values`."""
         return type(self)(matrix @ self.values, self.influence @ matrix.T, self.units)
 
-    def interval(self, confidence: float, further: FloatArray | float = 0.0) -> Interval:
+    def interval(
+        self, confidence: float, further: FloatArray | float = 0.0, bias: FloatArray | float = 0.0
+    ) -> Interval:
         """By the sandwich formula over units, and Student's t where a few of them carry it.
 
-        `further` is a variance from elsewhere, such as that between imputations.
+        `further` is a variance from elsewhere, such as that between imputations. `bias` is the
+        most that the values may be off in every sample alike.
         """
         squares = self.units.sum(self.influence) ** 2
         variance = squares.sum(axis=0)
@@ -56,6 +59,7 @@ class Scores:
         # Satterthwaite's degrees of freedom, which are the number of units for normal influences.
         freedom = np.clip(3 / np.maximum((shares**2).sum(axis=0), 1e-300), 1, self.units.count - 1)
         error = np.sqrt(variance * self.units.count / (self.units.count - 1) + further)
-        margin = stdtrit(freedom, (1 + confidence) / 2) * error
-        p_value = 2 * stdtr(freedom, -np.abs(self.values) / np.maximum(error, 1e-300))
+        margin = stdtrit(freedom, (1 + confidence) / 2) * error + bias
+        clear = np.maximum(np.abs(self.values) - bias, 0)
+        p_value = 2 * stdtr(freedom, -clear / np.maximum(error, 1e-300))
         return Interval(self.values, error, self.values - margin, self.values + margin, p_value)

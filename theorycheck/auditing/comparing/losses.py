@@ -20,14 +20,15 @@ def effect_allowances(residuals: Residuals) -> FloatArray:
 
     A share c of the dose's residual variance is that error, so f̄ is off by that share of the
     variance of f − f̄. The losses' difference holds the squares of two such errors, and their
-    products with the error in m.
+    products with the error in m. The folds show only the models' variance, and a learner that is
+    tuned for least error has about as much squared bias, so both are doubled.
     """
     products = residuals.effects.T @ residuals.effects / len(residuals.effects)
     squares = products.diagonal()
     apart = squares[:, None] + squares - 2 * products
     share = residuals.fit.treatment.error_share
     with_level = np.sqrt(share * apart.clip(0) * residuals.level_variance)
-    return share * np.abs(squares[:, None] - squares) + with_level
+    return 2 * (share * np.abs(squares[:, None] - squares) + with_level)
 
 
 def counterfactual_errors(residuals: Residuals, certifier: Certifier) -> Scores:

@@ -43,7 +43,7 @@ class Difference:
 
 
 class Criterion(NamedTuple):
-    """Each model's loss, and for each pair a standard deviation to allow for the fitted models."""
+    """Each model's loss, and for each pair the bias that the fitted m and f̄ may cause."""
 
     losses: Scores
     allowances: FloatArray
@@ -52,7 +52,7 @@ class Criterion(NamedTuple):
         """The interval of this model's loss minus that of each."""
         others = np.eye(len(self.allowances))
         return self.losses.contrast(others[first] - others).interval(
-            confidence, self.allowances[first] ** 2
+            confidence, bias=self.allowances[first]
         )
 
 
