@@ -149,3 +149,16 @@ def test_a_list_is_read_as_a_tuple_and_a_value_must_lie_in_its_interval():
     }
     assert cube.width.sel(estimator="list") == cube.width.sel(estimator="tuple")
     assert "outside its own interval" in cube.reason.sel(estimator="outside").item()
+
+
+def test_a_fault_that_the_first_runs_leave_in_doubt_gets_more_runs():
+    calls = []
+
+    def rejects_one_in_twelve(x, t, y):
+        calls.append(len(t))
+        return float(len(calls) % 12 > 0)
+
+    with pytest.raises(AssertionError, match=r"errs in 8\.\d% of 1200 runs"):
+        tc.testing.assert_valid(
+            rejects_one_in_twelve, tc.scenarios.Problem(), estimand="no_effect", rows=[20], runs=300
+        )
