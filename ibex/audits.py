@@ -134,7 +134,7 @@ class EnsembleAudit:
 
 def audit_members(
     ensemble: Ensemble,
-    predict: Callable[[FloatArray, FloatArray], FloatArray],
+    predict: Callable[[FloatArray, FloatArray, int], FloatArray],
     coding: TableCoding,
     table: pd.DataFrame,
     y: FloatArray,
@@ -143,7 +143,7 @@ def audit_members(
     seed: int,
     groups: Any = None,
 ) -> EnsembleAudit:
-    """Audit member i on the rows `unseen[i]`. `predict` gives the whole model's members."""
+    """Audit member i on the rows `unseen[i]`. `predict` gives a member of the whole model."""
     if (fewest := min(map(len, unseen))) < MIN_ROWS:
         raise ValueError(
             f"an audit needs {MIN_ROWS} rows that a member cannot have been trained on, and the "
@@ -173,7 +173,7 @@ def audit_members(
         t = coding.treatments.transform(treatments.take(rows))
         own = ensemble.outcomes(z, t)[member]
         audits.append(audit_representation(z[member], prediction=own, **arguments(rows)))
-        totals[rows] += predict(x.to_numpy()[rows], t)[member]
+        totals[rows] += predict(x.to_numpy()[rows], t, member)
     rows, counts = np.unique(np.concatenate(unseen), return_counts=True)
     given, places = arguments(rows), [rows.searchsorted(own) for own in unseen]
 
@@ -181,7 +181,7 @@ def audit_members(
         asked = replace(treatments, codes=own_codes[treatments.codes], types=received.types)
         t, sums = coding.treatments.transform(asked), np.zeros(len(rows))
         for member, own in enumerate(places):
-            sums[own] += predict(x.to_numpy()[rows[own]], t[own])[member]
+            sums[own] += predict(x.to_numpy()[rows[own]], t[own], member)
         return sums / counts
 
     del given["loss_cap"]

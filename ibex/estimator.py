@@ -225,8 +225,8 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
         outcome, everyone = as_outcome(y, table), [np.arange(len(table))] * self.ensemble_.members
         unseen = everyone if new_units else self.unseen_rows(X, y, groups)
 
-        def predict(x: FloatArray, t: FloatArray) -> FloatArray:
-            return self.outcome_range_.held(self.predictor_.paired(x, t))
+        def predict(x: FloatArray, t: FloatArray, at: int) -> FloatArray:
+            return self.outcome_range_.held(self.predictor_.paired(x, t, slice(at, at + 1)))[0]
 
         model = self.ensemble_, predict, self.coding_
         with self._waiting("Auditing"):

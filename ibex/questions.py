@@ -29,8 +29,8 @@ _FINALISTS, _CLOSE = 4, 3e-5
 class Predictor(Protocol):
     """Expected outcomes in their own units, from coded covariates x and coded treatments t."""
 
-    def paired(self, x: FloatArray, t: FloatArray) -> FloatArray:
-        """Each member's answer for each row at its own treatment, as (member, row)."""
+    def paired(self, x: FloatArray, t: FloatArray, members: slice = slice(None)) -> FloatArray:
+        """These members' answers for each row at its own treatment, as (member, row)."""
 
     def crossed(self, x: FloatArray, t: FloatArray, rough: bool = False) -> FloatArray:
         """Their mean, as (row, treatment), for every pair. `rough` allows fewer digits."""

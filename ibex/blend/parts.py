@@ -89,9 +89,9 @@ class Part:
         return cls(method, members), out_of_fold(best)
 
     @one_thread
-    def paired(self, x: FloatArray, t: FloatArray) -> FloatArray:
-        outcomes = np.empty((len(self.members), len(x)))
-        for own, arrays in zip(outcomes, self.members, strict=True):
+    def paired(self, x: FloatArray, t: FloatArray, members: slice = slice(None)) -> FloatArray:
+        outcomes = np.empty((len(self.members[members]), len(x)))
+        for own, arrays in zip(outcomes, self.members[members], strict=True):
             for rows in gen_batches(len(x), _ROWS_AT_ONCE):
                 factors = self.method.factors(arrays, _held_in(x[rows]))
                 own[rows] = np.sum(factors * self.method.basis(arrays, t[rows]), axis=1)

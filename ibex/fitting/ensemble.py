@@ -44,8 +44,8 @@ class Ensemble:
         standardised = torch.cat(list(map(self.network.outcome, codes, treatments)), dim=1)
         return self.outcome_mean + self.outcome_scale * standardised.numpy()
 
-    def paired(self, x: FloatArray, t: FloatArray) -> FloatArray:
-        return self.outcomes(self.encode(x), t)
+    def paired(self, x: FloatArray, t: FloatArray, members: slice = slice(None)) -> FloatArray:
+        return self.outcomes(self.encode(x), t)[members]
 
     def crossed(self, x: FloatArray, t: FloatArray, rough: bool = False) -> FloatArray:
         z = self.encode(x)
