@@ -62,8 +62,8 @@ def main() -> None:
         for name, table, known in cases:
             scenarios = [tc.scenarios.like(*table, seed) for seed in range(min(options.runs, 12))]
             pick = errors(scenarios, len(table[1]), options.runs).idxmin()
-            ratio = known[pick] / known.min()
-            print(f"{name}: picks {pick}, best {known.idxmin()}, ratio {ratio:.2f}", flush=True)
+            ratios = (known / known.min()).round(2)
+            print(f"{name}: picks {pick}, ratio {ratios[pick]}, of {ratios.to_dict()}", flush=True)
 
 
 if __name__ == "__main__":

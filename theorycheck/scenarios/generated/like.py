@@ -112,10 +112,11 @@ class Lookalike(LatentDose):
 
     def responses(self, x: FloatArray, doses: FloatArray) -> FloatArray:
         effect, standard = self._curve(doses), (doses - self._t.mean()) / self._t.std()
+        level, index = self._level(x), self.index(x).clip(-2, 2)
         if self.effect != _OWN:
             effect = self._size * EFFECTS[self.effect](standard, self._knob)
-        modifier = 1 + self.seed % 2 * self.index(x).clip(-2, 2) / 2
-        mean = self._level(x)[:, None] + effect * modifier[:, None]
+            level = level + 2 * self._size * index  # for the confounding that the learners missed
+        mean = level[:, None] + effect * (1 + self.seed % 2 * index[:, None] / 2)
         return mean.clip(self._y.min(), self._y.max()) if self._is_binary else mean
 
     def outcomes(self, x: FloatArray, t: FloatArray, rng: Generator) -> FloatArray:
