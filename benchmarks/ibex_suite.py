@@ -140,7 +140,8 @@ def summarise(results: pd.DataFrame) -> None:
             continue
         print(title, means.join(own, how="inner", rsuffix=" ÷ best").round(3).to_string(), sep="\n")
         print(f"Geometric means: {np.exp(np.log(own).mean()).round(2).to_dict()}")
-    print(ratios[ratios.index.str.startswith("drawn")].round(2).to_string())
+    if len(drawn := ratios[ratios.index.str.startswith("drawn")]):
+        print(drawn.round(2).to_string())
     print(f"Over all: {np.exp(np.log(ratios).mean()).round(2).to_dict()}", flush=True)
 
 

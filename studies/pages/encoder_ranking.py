@@ -81,8 +81,8 @@ def _ranking(cube: Dataset, truth: str, words: str, name: str) -> Section | None
     return Section(
         f"Ranking the models by their {words}",
         findings=[
-            f"The rank correlation with the true error is {spelt(order, '.2f')}. The first leads "
-            f"the second by {lead.mean():.2f} ± {2 * lead.sem():.2f}.",
+            f"The rank correlation with the true {words} is {spelt(order, '.2f')}. The first "
+            f"leads the second by {lead.mean():z.2f} ± {2 * lead.sem():.2f}.",
             "The model that each would choose has an error above the best one's by, in per cent, "
             f"{spelt(means['excess error (%)'][order.index], '.0f')}.",
         ],

@@ -89,7 +89,7 @@ def by_size(cube: "Dataset") -> Section:
     return Section(
         "Error and coverage, by size",
         findings=_coverages(cube)
-        + [f"{row['Estimator']}: {row['Why']}" for row in verdicts if row["Why"]],
+        or [f"{row['Estimator']}: {row['Why']}" for row in verdicts if row["Why"]],
         charts=[Chart("by_size", answer(cube).removesuffix("."), panels, caption)],
         tables=[Table("verdicts", "Verdicts", verdicts), Table("by_size", "Every figure", rows)],
         code=[
