@@ -10,6 +10,8 @@ from numpy.random import Generator
 
 from theorycheck.core.arrays import FloatArray
 
+_INTERRUPTED = "Training interrupted"
+
 
 @dataclass(frozen=True, eq=False)
 class Linear:
@@ -21,9 +23,6 @@ class Linear:
 
     def __call__(self, x: FloatArray, t: FloatArray) -> FloatArray:
         return self.intercept + x @ self.slopes[:-1] + t * self.slopes[-1]
-
-
-_INTERRUPTED = "Training interrupted"
 
 
 def fit_linear(

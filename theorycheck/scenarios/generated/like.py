@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -150,15 +149,18 @@ def _curve(t: FloatArray, y: FloatArray, scores: FloatArray) -> Callable[[FloatA
     knots = knots if len(knots) > 1 else np.array([t.min(), t.max()])
     hats = np.column_stack([np.interp(t, knots, each) for each in np.eye(len(knots))])
     heights = np.linalg.lstsq(np.hstack([hats, standardised(scores)]), y)[0][: len(knots)]
-    return partial(np.interp, xp=knots, fp=heights - np.mean(hats @ heights))
+    heights -= np.mean(hats @ heights)
+    return lambda doses: np.interp(doses, knots, heights)
 
 
 class _Learning:
     """One family's models. A wide table is summarised first, or they would miss its confounders."""
 
     def __init__(self, family: str, x: FloatArray, guides: FloatArray, seed: int) -> None:
-        self._family, self._seed = family, seed
-        self._summary, self._table = Summary.fit(x, guides) if x.shape[1] > _NARROW else (None, x)
+        self._family, self._seed, self._table = family, seed, x
+        self._summary: Summary | None = None
+        if x.shape[1] > _NARROW:
+            self._summary, self._table = Summary.fit(x, guides)
 
     def __call__(self, target: FloatArray) -> tuple[Callable[[FloatArray], FloatArray], FloatArray]:
         """A model of all rows, and held-out predictions, both shrunk as far as the latter ask."""
