@@ -70,6 +70,8 @@ class Lookalike(LatentDose):
         self._level, held_out = learnt(untreated)
         self._residuals = untreated - held_out - np.mean(untreated - held_out)
         self.noise = float(self._residuals.std())
+        # Learners miss some confounding, so planted effects get more, in the table's own direction.
+        self._missed = np.copysign(2 * self._size, (held_out - held_out.mean()) @ self.index(x))
 
     @property
     def description(self) -> str:  # type: ignore[override]
@@ -114,7 +116,7 @@ class Lookalike(LatentDose):
         level, index = self._level(x), self.index(x).clip(-2, 2)
         if self.effect != _OWN:
             effect = self._size * EFFECTS[self.effect](standard, self._knob)
-            level = level + 2 * self._size * index  # for the confounding that the learners missed
+            level = level + self._missed * index
         mean = level[:, None] + effect * (1 + self.seed % 2 * index[:, None] / 2)
         return mean.clip(self._y.min(), self._y.max()) if self._is_binary else mean
 
