@@ -148,12 +148,13 @@ class Observations:
     def subgroups(self) -> dict[str, Self]:
         """The rows of each label in `by` that has enough outcomes, and enough that differ."""
         codes, names = pd.factorize(self.by, sort=True)
-        counts = np.bincount(codes, self.seen)
+        seen, is_event = self.seen, self._is_event
+        counts = np.bincount(codes, seen)
         large = {
             name: codes == at
             for at, name in enumerate(names)
             if name and counts[at] >= MIN_OUTCOMES
-            if self._is_event or _unusual(self.y[self.seen & (codes == at)]) >= FEWEST_ROWS
+            if is_event or _unusual(self.y[seen & (codes == at)]) >= FEWEST_ROWS
         }
         if not 1 <= len(large) <= MAX_SUBGROUPS:
             raise ValueError(

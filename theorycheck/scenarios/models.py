@@ -39,7 +39,7 @@ def fit_linear(
 
 
 @contextmanager
-def brief_training() -> Iterator[None]:
+def _brief_training() -> Iterator[None]:
     """scikit-learn's network may stop early in silence, and Ctrl-C stops more than that network."""
     from sklearn.exceptions import ConvergenceWarning
 
@@ -74,6 +74,6 @@ def fit_network(
         max_iter=150,
         random_state=int(rng.integers(2**31)),
     )
-    with brief_training():
+    with _brief_training():
         model = make_pipeline(StandardScaler(), network).fit(inputs(x, t), y.astype(np.float32))
     return lambda x, t: model.predict(inputs(x, t)).astype(float)

@@ -49,12 +49,13 @@ class _Fold:
             effects, left = [*effects, means], left - of_others
         summary, table = learners.summary(coded.numbers, left)
         regression, held_out, inputs = learners.regression(table, left)
-        few, fitted = learners.additive_splines(inputs(table), left - held_out)
+        chosen = inputs(table)
+        few, fitted = learners.additive_splines(chosen, left - held_out)
         many, _ = learners.additive_splines(coded.numbers, left - held_out - fitted)
         residuals = (left - held_out - fitted)[:, :1]
-        slopes = [learners.level_slopes(each, inputs(table), residuals) for each in coded.levels.T]
+        slopes = [learners.level_slopes(each, chosen, residuals) for each in coded.levels.T]
         fold = cls(effects, slopes, summary, regression, inputs, (few, many))
-        return fold, fold._with_levels(inputs(table), coded)
+        return fold, fold._with_levels(chosen, coded)
 
     def parts(self, coded: Coded) -> FloatArray:
         """Each learner's predictions, as (learner, row, target)."""
