@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from scipy.linalg import block_diag
+from scipy.special import logsumexp
 
 from theorycheck.core.arrays import FloatArray, IntArray, as_count, same_index
 from theorycheck.core.progress import waiting
@@ -25,7 +26,7 @@ _COLUMN_PAIRS, _FEWEST_COMPONENTS = 1024, 64
 _LANDMARKS = 200  # for a bandwidth that the caller gives
 _BLOCKS, _ROWS_A_BLOCK, _ORDERS_IN_ALL = range(4, 17), 50, 256
 _BATCH_VALUES = 2_000_000
-_HEAD_START = 1.0  # for the two linear views: the commonest dependence gets more of the level
+_SIGNAL = 3.5  # in standard deviations: the dependence that the statistic is aimed at
 _TIE = 1e-4  # in standard deviations: above single precision's rounding
 
 
@@ -49,9 +50,10 @@ def independence_test(
 ) -> IndependenceTest:
     """Test whether z and t are independent. The level is exact for any law of independent rows.
 
-    Returns the p-value, and as `statistic` the largest standardised HSIC (Gretton and others, 2005)
-    over every pair of a view of z and a view of t: linear, squared, radial, and kernels from broad
-    to fine. With a `bandwidth`, as `cs_dependence` takes it, that one kernel is the only view.
+    Returns the p-value, and as `statistic` a soft maximum of the standardised HSIC (Gretton and
+    others, 2005) over every pair of a view of z and a view of t: linear, squared, radial, column by
+    column, and kernels from broad to fine. With a `bandwidth`, as `cs_dependence` takes it, that
+    one kernel is the only view.
     Time and memory are linear in the rows. Only the first row of a unit is used: `groups` names
     the units, where the rows do not plainly repeat them.
 
@@ -80,10 +82,16 @@ def independence_test(
 
     # The sample's own order is treated exactly as the shuffled ones, which keeps the level exact.
     scores = _standardised(hsic.astype(float))
-    scores[:, 0, 0] += _HEAD_START if bandwidth is None else 0
-    largest = scores.max(axis=(1, 2))
-    p_value = float(np.mean(largest >= largest[0] - _TIE))
-    return IndependenceTest(float(largest[0]), p_value, permutations, len(z))
+    # exp(μ·score) is the likelihood ratio of a normal mean of μ against 0. This averages it.
+    evidence = _SIGNAL * scores + _log_priors(of_t)[:, None] + _log_priors(of_z)
+    statistics = logsumexp(evidence, axis=(1, 2)) / _SIGNAL
+    p_value = float(np.mean(statistics >= statistics[0] - _TIE))
+    return IndependenceTest(float(statistics[0]), p_value, permutations, len(z))
+
+
+def _log_priors(features: list[Features]) -> FloatArray:
+    priors = np.concatenate([np.broadcast_to(part.prior, len(part.weights)) for part in features])
+    return np.log(priors / priors.sum())
 
 
 def _weights(features: list[Features]) -> np.ndarray:

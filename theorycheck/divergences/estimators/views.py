@@ -16,13 +16,20 @@ _COSINES, _MOST_COSINES_A_COLUMN = 96, 48
 _REACHES = np.array([1.5, 4, 12, 36])  # how many half-waves across the ranks each kernel resolves
 _WIDTHS = (0.6, 0.25)  # in median distances
 _LANDMARKS = 40
+_MOST_GROUPS = 128
+_SQUARE_WEIGHT = 0.25  # which gives a column's square half the variance of its straight line
+_TREND_PRIOR = 4.0  # a smooth trend is the commonest dependence
 
 
 class Features(NamedTuple):
-    """Features of any rows, and for each view a row of the weights that it gives to them."""
+    """Features of any rows, and for each view a row of the weights that it gives to them.
+
+    Each view has the prior weight `prior` in the test.
+    """
 
     of: Callable[[IntArray], FloatArray]
     weights: FloatArray
+    prior: FloatArray | float = 1.0
 
 
 def all_views(sample: FloatArray, widest: int, rng: Generator) -> list[Features]:
@@ -32,10 +39,7 @@ def all_views(sample: FloatArray, widest: int, rng: Generator) -> list[Features]
     """
     scores = narrowed(normal_scores(varying(sample)), widest, rng)
     dims = scores.shape[1]
-    found = [
-        Features(lambda rows: scores[rows], np.ones((1, dims))),
-        Features(lambda rows: scores[rows] ** 2, np.ones((1, dims))),
-    ]
+    found = [_trends(scores)]
     if (count := min(_COSINES // dims, _MOST_COSINES_A_COLUMN, len(scores) // 2)) > 2:
         found.append(_cosines(ndtr(scores), count))
     if dims > 1:
@@ -57,6 +61,21 @@ def gaussian_view(points: FloatArray, width: float, count: int, rng: Generator) 
     kept = sizes > 1e-8 * sizes[-1]
     whitening = axes[:, kept] / np.sqrt(sizes[kept])
     return Features(lambda rows: kernel(rows) @ whitening, np.ones((1, kept.sum())))
+
+
+def _trends(scores: FloatArray) -> Features:
+    """All columns' lines, all their squares, and each column alone, which no idle one then hides.
+
+    The columns of a very wide sample are taken a few at a time.
+    """
+    dims = scores.shape[1]
+    count = min(dims, _MOST_GROUPS)
+    groups = np.arange(dims) % count == np.arange(count)[:, None]
+    return Features(
+        lambda rows: np.hstack([scores[rows], scores[rows] ** 2]),
+        np.vstack([np.eye(2).repeat(dims, axis=1), np.kron([1, _SQUARE_WEIGHT], groups)]),
+        np.r_[1, 1, np.full(count, _TREND_PRIOR / count)],
+    )
 
 
 def _cosines(ranks: FloatArray, count: int) -> Features:

@@ -66,3 +66,12 @@ def test_tied_statistics_count_against_rejection():
 def test_a_bad_number_of_permutations_is_named(permutations):
     with pytest.raises(ValueError, match="permutations"):
         tc.independence_test(range(9), range(9), permutations)
+
+
+def test_a_weak_trend_in_one_column_is_not_hidden_by_many_idle_ones():
+    rng = np.random.default_rng(3)
+    samples = rng.normal(size=(20, 300, 101))
+    tests = [tc.independence_test(s[:, 1:], s[:, 0] + 0.3 * s[:, 1], 99) for s in samples]
+    assert (
+        sum(test.p_value <= 0.05 for test in tests) >= 17
+    )  # sums over the columns find about half
