@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from bs4 import UnicodeDammit
 from pyarrow import csv as arrow_csv
 
 from theorycheck.tables.grid import Grid
@@ -57,19 +56,18 @@ def read_plain(path: Path) -> tuple[Grid, str | None] | None:
         first = table_in([record[at] for at in some] for record in [header, *records])
         names, numbered = header_names(header), list(map(str, range(width)))
         size = int(np.clip(_BLOCK_ROWS * max(map(len, top)), _BLOCK_BYTES, 2**26))
+        lines, is_ascii = _scanned(path)
+        types = dict.fromkeys(numbered, pa.large_string())
         columns = arrow_csv.read_csv(
             path,
             arrow_csv.ReadOptions(column_names=numbered, skip_rows=1, block_size=size),
             arrow_csv.ParseOptions(delimiter=separator),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(numbered, pa.large_string())),
+            arrow_csv.ConvertOptions(column_types=types, check_utf8=not is_ascii),
         ).columns
     except ValueError:
         return None
     rows = len(columns[0])
-    if (
-        rows != _count_lines(path) - 1
-        or [columns[at][: len(records)] for at in some] != first.columns
-    ):
+    if rows != lines - 1 or [columns[at][: len(records)] for at in some] != first.columns:
         return None
     # A row with nothing beyond its first cell is blank, or may be a note.
     blank = None
@@ -86,17 +84,21 @@ def read_plain(path: Path) -> tuple[Grid, str | None] | None:
     return None
 
 
-def _count_lines(path: Path) -> int:
-    count, block = 0, b""
+def _scanned(path: Path) -> tuple[int, bool]:
+    """The number of lines, and whether all of them are ASCII."""
+    count, is_ascii, block = 0, True, b""
     with path.open("rb") as file:
         for block in iter(lambda: file.read(_BLOCK_BYTES), b""):
             count += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-    return count + (not block.endswith(b"\n"))
+            is_ascii &= block.isascii()
+    return count + (not block.endswith(b"\n")), is_ascii
 
 
 def _decoded(content: bytes, encoding: str | None) -> str:
     if encoding is not None or not content:
         return content.decode(encoding or "utf-8").removeprefix("\ufeff")
+    from bs4 import UnicodeDammit
+
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup
     if text is None or "\0" in text:

@@ -16,7 +16,7 @@ from theorycheck.tables.formats import read_cells
 from theorycheck.tables.grid import Grid
 from theorycheck.tables.labelled import Labelled
 from theorycheck.tables.names import ColumnFinder
-from theorycheck.tables.values import EXACT, as_text, parse_column, plain_numbers
+from theorycheck.tables.values import EXACT, as_text, parse_column, plain_columns
 
 Names = str | Iterable[str]
 Codes = Any  # one value or several, as numbers or text
@@ -46,13 +46,15 @@ class TableFile:
         as_written, categories, unlabelled = (
             set(self._find(names).values()) for names in (text, self.categorical, numbers)
         )
-        values = {}
-        for name, at in self._find(wanted).items():
+        found, values = self._find(wanted), {}
+        plain = self._plain(sorted(set(found.values()) - as_written - categories))
+        for name, at in found.items():
             if at in as_written or at in categories:
                 labels = as_text(self._without_codes(at, name, "text"))
                 values[name] = labels if at in as_written else labels.astype("category")
             else:
-                values[name] = self._parsed(at, name, "numbers" if at in unlabelled else "either")
+                kind = "numbers" if at in unlabelled else "either"
+                values[name] = self._parsed(at, name, kind, plain.get(at))
         return pd.DataFrame(values, index=self.grid.rows, copy=False)
 
     @cached_property
@@ -62,9 +64,17 @@ class TableFile:
     def at_rows(self, rows: pd.Index) -> Self:
         return replace(self, grid=self.grid.at_rows(rows))
 
-    def _parsed(self, at: int, name: str, kind: str) -> pd.Series | FloatArray:
-        is_plain = self.decimal == "." and not self.missing_codes and at not in self.labelled
-        numbers = plain_numbers(self.grid.columns[at]) if is_plain else None
+    def _plain(self, places: list[int]) -> dict[int, FloatArray | None]:
+        """The numbers of those columns that need no parsing beyond a cast."""
+        if self.decimal != "." or self.missing_codes:
+            return {}
+        places = [at for at in places if at not in self.labelled]
+        numbers = plain_columns([self.grid.columns[at] for at in places])
+        return dict(zip(places, numbers, strict=True))
+
+    def _parsed(
+        self, at: int, name: str, kind: str, numbers: FloatArray | None
+    ) -> pd.Series | FloatArray:
         if numbers is None:
             cells = self._without_codes(at, name, kind)
             if at in self.labelled and cells.dtype.kind != "f":

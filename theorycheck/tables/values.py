@@ -1,6 +1,7 @@
 """Deciding what a column of cells holds: numbers, dates or text."""
 
 import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,10 +17,10 @@ MISSING = ["", ".", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "nul
 SERIAL_OF_1970 = 25569  # a spreadsheet counts days from 30 December 1899
 EXACT = 2**53  # below which float64 holds every whole number
 _GAPS = {"", "NA", ".", "NULL", "N/A"}
-_ARROW_GAPS = pa.array(_GAPS, pa.large_string())
 _NO_TEXT = pa.scalar(None, pa.large_string())
 _WORDS = re.compile(r"(?!(?i:true|false|inf|infinity)$)([^\W\d]+([ /-][^\W\d]+)*)?")
 _FEW_LABELS, _ROWS_PEEKED = 12, 64
+_CELLS_AT_ONCE = 2**15
 _PLAIN_SIGNS = str.maketrans(
     "−\u00a0\u202f\u2009０１２３４５６７８９．，－％", "-   0123456789.,-%"
 )
@@ -143,6 +144,17 @@ def parse_column(cells: pd.Series, decimal: str | None) -> pd.Series:
     return values
 
 
+def plain_columns(columns: Sequence[Any]) -> Iterator[FloatArray | None]:
+    """`plain_numbers` of each column. Short ones are tried together, since each call has a cost."""
+    size = max(1, _CELLS_AT_ONCE // max(1, len(columns[0]))) if columns else 1
+    for start in range(0, len(columns), size):
+        some, numbers = columns[start : start + size], None
+        if len(some) > 1 and all(isinstance(column, pa.ChunkedArray) for column in some):
+            chunks = [chunk for column in some for chunk in column.chunks]
+            numbers = plain_numbers(pa.chunked_array(chunks, pa.large_string()))
+        yield from map(plain_numbers, some) if numbers is None else numbers.reshape(len(some), -1)
+
+
 def plain_numbers(column: Any) -> FloatArray | None:
     """The numbers of Arrow text in which each cell is a gap, or is as Python would write it.
 
@@ -150,12 +162,14 @@ def plain_numbers(column: Any) -> FloatArray | None:
     """
     if not isinstance(column, pa.ChunkedArray):
         return None
-    top = set(column.slice(0, _ROWS_PEEKED // 2).to_pylist())  # a cast that fails is slow
+    top = set(column.slice(0, _ROWS_PEEKED).to_pylist())  # a cast that fails is slow
     if None in top or any(cell[-1].isalpha() for cell in top - _GAPS):
         return None
-    for has_gaps in [False, True] if top.isdisjoint(_GAPS) else [True]:
-        text = pc.if_else(pc.is_in(column, _ARROW_GAPS), _NO_TEXT, column) if has_gaps else column
+    for gaps in (top & _GAPS, _GAPS):
         with suppress(pa.ArrowInvalid):
+            text = column
+            for gap in gaps:  # several times as fast as `is_in`
+                text = pc.if_else(pc.equal(text, pa.scalar(gap, text.type)), _NO_TEXT, text)
             numbers = np.require(text.cast(pa.float64()).to_numpy(), requirements="W")
             return numbers if np.fmax.reduce(np.abs(numbers), initial=0) < EXACT else None
     return None

@@ -342,7 +342,18 @@ def test_the_quick_ways_to_read_a_column_agree_with_the_general_one(
             return str(error)
 
     quick = read()
-    for name in ("file.plain_numbers", "values.plain_numbers", "values._plain_words"):
+    for name in ("values.plain_numbers", "values._plain_words"):
         monkeypatch.setattr(f"theorycheck.tables.{name}", lambda _: None)
     monkeypatch.setattr("theorycheck.tables.formats.read_plain", lambda _: None)
     assert quick == read()
+
+
+def test_short_columns_that_are_cast_together_keep_their_own_values(saved):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(300, 250)).round(3)).add_prefix("x")
+    table = table.mask(rng.random(table.shape) < 0.01).assign(x150="Zurich")
+    table.loc[299, "x150"] = "Zürich"  # the file's only byte beyond ASCII
+    for encoding in ("utf-8", "cp1252"):
+        path = saved(table.to_csv(index=False).encode(encoding))
+        read = tc.read_table(path, table.columns[::-1]).reset_index(drop=True)
+        assert_frame_equal(read[table.columns], table, check_dtype=False)
