@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ibex.coding import TableCoding
+from theorycheck.causal.crossfit.fit import truncated
 from theorycheck.causal.margins import Margins
 from theorycheck.causal.observations import MIN_ROWS
 from theorycheck.causal.support import Support
@@ -38,6 +39,6 @@ def calibrated(
     if len(rows) < MIN_ROWS or units.count < MIN_UNITS:
         return None
     x, t = as_support_reads(support, coding, table.iloc[rows])
-    stabilised = np.minimum(support.weights(x, t), max(5, units.count ** (1 / 3)))
+    stabilised = truncated(support.weights(x, t), units.count)
     sampled = 1 if weights is None else weights[rows] / weights[rows].mean()
     return Margins.fit(x, t, prediction[rows], y[rows], stabilised * sampled, units)

@@ -27,6 +27,11 @@ WEIGHT_CLIP = 5.0  # the least clip, and the largest weight that a certificate c
 _DIAGNOSED_ROWS = 8000
 
 
+def truncated(weights: FloatArray, units: int) -> FloatArray:
+    """In step with the root of the units (Ionides, 2008): no row rules, and the bias vanishes."""
+    return np.minimum(weights, max(WEIGHT_CLIP, units**0.5 / 6))
+
+
 @dataclass(frozen=True, eq=False)
 class CrossFit:
     """The folds, the coded covariates and the model of the treatment. The rest is fitted on demand.
@@ -110,13 +115,10 @@ class CrossFit:
     def population_weights(self, tilt: FloatArray | float = 1.0) -> FloatArray:
         """Weights under which, at each dose, the rows with an outcome look like the population.
 
-        `tilt` is the density of that population against the rows'. Weights are truncated in
-        step with the root of the number of units (Ionides, 2008), so that no row rules, and the
-        bias vanishes as they grow.
+        `tilt` is the density of that population against the rows'.
         """
         weights = tilt * self.treatment.own_weights * self.for_sampling * self.for_dropout
-        clip = max(WEIGHT_CLIP, self.data.units.count**0.5 / 6)
-        return self.data.weights * np.minimum(weights, clip)
+        return self.data.weights * truncated(weights, self.data.units.count)
 
     @cached_property
     def for_dropout(self) -> FloatArray:
