@@ -109,9 +109,10 @@ class EnsembleAudit:
     def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
         """Write audit.txt, audit.json, cube.nc and index.html, and return the page's path."""
         details = [
-            replace(section, title=f"Member {at}: {section.title.lower()}", findings=(), method=())
+            Section(f"Member {at}: {section.title.lower()}", text=text, tables=section.tables)
             for at, member in enumerate(self.members)
             for section in audit_sections(member, f"member_{at}")
+            if (text := [*section.findings, *section.text])
         ]
         page = Page(
             "How far can this model be trusted at other treatments?",
@@ -134,7 +135,7 @@ class EnsembleAudit:
 
 def audit_members(
     ensemble: Ensemble,
-    predict: Callable[[FloatArray, FloatArray, int], FloatArray],
+    out_of_fold: Callable[[FloatArray, FloatArray, list[IntArray]], FloatArray],
     coding: TableCoding,
     table: pd.DataFrame,
     y: FloatArray,
@@ -143,7 +144,7 @@ def audit_members(
     seed: int,
     groups: Any = None,
 ) -> EnsembleAudit:
-    """Audit member i on the rows `unseen[i]`. `predict` gives a member of the whole model."""
+    """Audit member i on the rows `unseen[i]`. `out_of_fold` predicts with the whole model."""
     if (fewest := min(map(len, unseen))) < MIN_ROWS:
         raise ValueError(
             f"an audit needs {MIN_ROWS} rows that a member cannot have been trained on, and the "
@@ -167,29 +168,24 @@ def audit_members(
             "seed": seed,
         }
 
-    x, audits, totals = features(table), [], np.zeros(len(y))
+    x, t, audits = features(table), coding.treatments.transform(treatments), []
     for member, rows in enumerate(unseen):
         z = ensemble.encode(x.to_numpy()[rows])
-        t = coding.treatments.transform(treatments.take(rows))
-        own = ensemble.outcomes(z, t)[member]
+        own = ensemble.outcomes(z, t[rows])[member]
         audits.append(audit_representation(z[member], prediction=own, **arguments(rows)))
-        totals[rows] += predict(x.to_numpy()[rows], t, member)
-    rows, counts = np.unique(np.concatenate(unseen), return_counts=True)
+    rows = np.unique(np.concatenate(unseen))
     given, places = arguments(rows), [rows.searchsorted(own) for own in unseen]
 
     def at_others(treatments: Treatments) -> FloatArray:
         asked = replace(treatments, codes=own_codes[treatments.codes], types=received.types)
-        t, sums = coding.treatments.transform(asked), np.zeros(len(rows))
-        for member, own in enumerate(places):
-            sums[own] += predict(x.to_numpy()[rows[own]], t[own], member)
-        return sums / counts
+        return out_of_fold(given["x"].to_numpy(), coding.treatments.transform(asked), places)
 
     del given["loss_cap"]
     held_out = HeldOut.read(**given, weights=None)
-    received = treatments.take(rows)
+    received, prediction = treatments.take(rows), out_of_fold(x.to_numpy(), t, unseen)[rows]
     own_codes = received.codes[np.unique(held_out.data.treatments.codes, return_index=True)[1]]
-    certificate, certifier = certified(held_out, totals[rows] / counts, as_cap(loss_cap))
-    effects = judged_effects(certifier, at_others, totals[rows] / counts, y[rows])
+    certificate, certifier = certified(held_out, prediction, as_cap(loss_cap))
+    effects = judged_effects(certifier, at_others, prediction, y[rows])
     return EnsembleAudit(audits, certificate.reading(features), effects)
 
 

@@ -122,19 +122,13 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
         sample = Sample(coded.x, coded.t, coded.y, mean, scale, weights, units.labels, held_out)
         self.predictor_ = self._fit_predictor(sample, seeds)
         self.margins_ = None
-        if self.support_ is not None:
-            rows = table, self._held_out(sample), outcome, weights, units
+        if self.support_ is not None and self.folds > 1:
+            prediction = self._out_of_fold(
+                coded.x, coded.t, [spaced(own, 4000) for own in held_out]
+            )
+            rows = table, prediction, outcome, weights, units
             self.margins_ = calibrated(self.support_, self.coding_, *rows)
         return self
-
-    def _held_out(self, sample: Sample) -> FloatArray:
-        """Each row's prediction by the member that never saw it, or NaN."""
-        prediction = np.full(len(sample.y), np.nan)
-        for member, rows in enumerate(sample.held_out if self.folds > 1 else []):
-            rows = spaced(rows, 4000)
-            x, t = sample.x[rows].astype(float), sample.t[rows].astype(float)
-            prediction[rows] = self.predictor_.paired(x, t)[member]
-        return self.outcome_range_.held(prediction)
 
     def _deal(self, coded: Coded, units: Units, seed: int) -> list[IntArray]:
         folds = as_count(self.folds, "folds")
@@ -224,11 +218,7 @@ class DoseResponseRegressor(Questions, RegressorMixin, BaseEstimator, ABC):
         same_index(X=X, y=y, groups=groups)
         outcome, everyone = as_outcome(y, table), [np.arange(len(table))] * self.ensemble_.members
         unseen = everyone if new_units else self.unseen_rows(X, y, groups)
-
-        def predict(x: FloatArray, t: FloatArray, at: int) -> FloatArray:
-            return self.outcome_range_.held(self.predictor_.paired(x, t, slice(at, at + 1)))[0]
-
-        model = self.ensemble_, predict, self.coding_
+        model = self.ensemble_, self._out_of_fold, self.coding_
         with self._waiting("Auditing"):
             return audit_members(*model, table, outcome, unseen, loss_cap, seed, groups)
 

@@ -3,15 +3,14 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from sklearn.utils import gen_batches
 
 from ibex.coding import TableCoding
-from ibex.coding.grids import as_grid, labelled_surface
+from ibex.coding.grids import Surface, as_grid
 from ibex.coding.outcomes import OutcomeRange
 from ibex.intervals import as_support_reads
 from theorycheck.causal.margins import Margins
@@ -22,6 +21,9 @@ from theorycheck.core.confidence import as_confidence
 from theorycheck.core.progress import waiting
 from theorycheck.risk import Goal, goal_sign
 
+if TYPE_CHECKING:
+    import xarray as xr
+
 _VALUES_AT_ONCE = 2**23
 _FINALISTS, _CLOSE = 4, 3e-5
 
@@ -29,8 +31,11 @@ _FINALISTS, _CLOSE = 4, 3e-5
 class Predictor(Protocol):
     """Expected outcomes in their own units, from coded covariates x and coded treatments t."""
 
-    def paired(self, x: FloatArray, t: FloatArray, members: slice = slice(None)) -> FloatArray:
-        """These members' answers for each row at its own treatment, as (member, row)."""
+    def paired(self, x: FloatArray, t: FloatArray) -> FloatArray:
+        """The members' answers for each row at its own treatment, as (member, row).
+
+        With a leading axis of members, x and t give each member rows of its own.
+        """
 
     def crossed(self, x: FloatArray, t: FloatArray, rough: bool = False) -> FloatArray:
         """Their mean, as (row, treatment), for every pair. `rough` allows fewer digits."""
@@ -89,22 +94,13 @@ class Questions:
         change = self._paired(table, after) - self._paired(table, before)
         return pd.Series(change, table.index, name="effect")
 
-    def dose_response(self, X: Any, doses: Any) -> xr.DataArray:
+    def dose_response(self, X: Any, doses: Any) -> "xr.DataArray":
         """Every row's outcome at every dose, and at every type: (unit, dose[, treatment_type]).
 
         The coordinate `supported` says whether rows like this one received such a treatment. With
         several doses, `doses` holds one combination per row.
         """
-        table, coding = self._table(X), self.coding_.treatments
-        grid = as_grid(doses, coding, len(table))
-        treatments = coding.at_every_type(grid)
-        t, outcomes = coding.transform(treatments), np.empty((len(table), len(treatments)))
-        supported = np.empty(outcomes.shape, dtype=bool)
-        with self._waiting("Predicting"):
-            for rows, x in self._blocks(table, len(t)):
-                outcomes[rows] = self.outcome_range_.held(self.predictor_.crossed(x, t))
-                supported[rows] = self._supported_grid(table.iloc[rows], treatments)
-        return labelled_surface(outcomes, supported, table.index, grid, coding)
+        return self._surface(X, doses).labelled(self.coding_.treatments)
 
     def best_treatment(self, X: Any, goal: Goal) -> pd.DataFrame:
         """The supported treatment with the highest ("max") or lowest ("min") outcome for each row.
@@ -132,6 +128,31 @@ class Questions:
             return coding.in_range(treatments)
         x = self.coding_.covariates_of(table)
         return self.support_.supported(x, treatments.doses, coding.labels(treatments))
+
+    def _surface(self, X: Any, doses: Any) -> Surface:
+        table, coding = self._table(X), self.coding_.treatments
+        grid = as_grid(doses, coding, len(table))
+        treatments = coding.at_every_type(grid)
+        t, outcomes = coding.transform(treatments), np.empty((len(table), len(treatments)))
+        supported = np.empty(outcomes.shape, dtype=bool)
+        with self._waiting("Predicting"):
+            for rows, x in self._blocks(table, len(t)):
+                outcomes[rows] = self.outcome_range_.held(self.predictor_.crossed(x, t))
+                supported[rows] = self._supported_grid(table.iloc[rows], treatments)
+        shape = len(table), len(grid), len(coding.types)
+        return Surface(outcomes.reshape(shape), supported.reshape(shape), table.index, grid)
+
+    def _out_of_fold(self, x: FloatArray, t: FloatArray, unseen: list[IntArray]) -> FloatArray:
+        """Each coded row's mean prediction by the members that list it as unseen, or NaN."""
+        longest, totals = max(map(len, unseen)), np.zeros(len(x))
+        index = np.stack([np.resize(own, longest) for own in unseen])  # short lists repeat a row
+        counted = np.arange(longest) < np.array([len(own) for own in unseen])[:, None]
+        for some in gen_batches(longest, max(1, _VALUES_AT_ONCE // (len(unseen) * x.shape[1]))):
+            rows, kept = index[:, some], counted[:, some]
+            own = self.predictor_.paired(x[rows].astype(float), t[rows].astype(float))
+            np.add.at(totals, rows[kept], self.outcome_range_.held(own)[kept])
+        counts = np.bincount(index[counted], minlength=len(x))
+        return totals / np.where(counts, counts, np.nan)
 
     def _blocks(self, table: pd.DataFrame, width: int = 1) -> Iterator[tuple[slice, FloatArray]]:
         """Blocks of coded rows, few enough that `width` values for each fit in memory."""

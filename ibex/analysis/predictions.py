@@ -64,17 +64,15 @@ def _at_doses(
     model: DoseResponseRegressor, table: pd.DataFrame, doses: list[str], confidence: float | None
 ) -> Iterator[pd.DataFrame]:
     coding, doses = model.coding_.treatments, list(dict.fromkeys(doses))
-    surface = model.dose_response(table, [_parse(dose, coding.dose_columns) for dose in doses])
-    outcomes, supported = np.atleast_3d(surface.values, surface.supported.values)
+    grid = [_parse(dose, coding.dose_columns) for dose in doses]
+    outcomes, supported, *_ = model._surface(table, grid)
     for at, code in np.ndindex(outcomes.shape[1:]):
         if code in coding.rare:
             continue
         label = f"{coding.types[code]}_{doses[at]}" if coding.type_column else doses[at]
         columns = {"predicted": outcomes[:, at, code], "supported": supported[:, at, code]}
         if confidence:
-            given: dict[str, Any] = dict(
-                zip(coding.dose_columns, _parse(doses[at], coding.dose_columns), strict=True)
-            )
+            given: dict[str, Any] = dict(zip(coding.dose_columns, grid[at], strict=True))
             given |= {coding.type_column: coding.types[code]} if coding.type_column else {}
             limits = model.predict_interval(table.assign(**given), confidence)
             columns |= {f"predicted_{side}": limits[side].to_numpy() for side in limits}

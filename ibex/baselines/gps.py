@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.linear_model import Ridge, RidgeCV
-from sklearn.model_selection import cross_val_predict
 from torch import Tensor
 
 from ibex.baselines.base import Baseline
@@ -125,6 +123,9 @@ def _dose_model(x: FloatArray, doses: FloatArray) -> tuple[FloatArray, FloatArra
 
     With more columns than rows, a row's own fit would make every dose look certain.
     """
+    from sklearn.linear_model import Ridge, RidgeCV
+    from sklearn.model_selection import cross_val_predict
+
     if len(x) < 2 * _FOLDS:
         mean = doses.mean(axis=0)
         return np.zeros((x.shape[1], len(mean))), mean, np.tile(mean, (len(x), 1))

@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import lasso_path
 
 from ibex.blend.parts import Arrays, Fold, Method, Path, most_relevant
 from theorycheck.core.arrays import FloatArray
@@ -55,6 +54,8 @@ def _fit(fold: Fold) -> Path:
 
 def _relaxed_path(terms: FloatArray, y: FloatArray) -> FloatArray:
     """For each penalty, the lasso's slopes and then those of its terms with next to no penalty."""
+    from sklearn.linear_model import lasso_path
+
     penalties = _PENALTIES[0.015 * (terms.shape[1] > len(y)) < _PENALTIES]
     with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
         path = lasso_path(terms, y, alphas=penalties, max_iter=200, tol=1e-3)[1].T

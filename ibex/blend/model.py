@@ -36,11 +36,9 @@ class Mixture:
     network_share: float
     parts: list[tuple[float, Part]]
 
-    def paired(self, x: FloatArray, t: FloatArray, members: slice = slice(None)) -> FloatArray:
-        total = self._plain([share * part.paired(x, t, members) for share, part in self.parts])
-        return total + (
-            self.network_share and self.network_share * self.network.paired(x, t, members)
-        )
+    def paired(self, x: FloatArray, t: FloatArray) -> FloatArray:
+        total = self._plain([share * part.paired(x, t) for share, part in self.parts])
+        return total + (self.network_share and self.network_share * self.network.paired(x, t))
 
     def crossed(self, x: FloatArray, t: FloatArray, rough: bool = False) -> FloatArray:
         total = self._plain([share * part.crossed(x, t) for share, part in self.parts])

@@ -89,12 +89,13 @@ class Part:
         return cls(method, members), out_of_fold(best)
 
     @one_thread
-    def paired(self, x: FloatArray, t: FloatArray, members: slice = slice(None)) -> FloatArray:
-        outcomes = np.empty((len(self.members[members]), len(x)))
-        for own, arrays in zip(outcomes, self.members[members], strict=True):
-            for rows in gen_batches(len(x), _ROWS_AT_ONCE):
-                factors = self.method.factors(arrays, _held_in(x[rows]))
-                own[rows] = np.sum(factors * self.method.basis(arrays, t[rows]), axis=1)
+    def paired(self, x: FloatArray, t: FloatArray) -> FloatArray:
+        outcomes = np.empty((len(self.members), x.shape[-2]))
+        x, t = (np.broadcast_to(each, (*outcomes.shape, each.shape[-1])) for each in (x, t))
+        for at, arrays in enumerate(self.members):
+            for rows in gen_batches(x.shape[1], _ROWS_AT_ONCE):
+                factors = self.method.factors(arrays, _held_in(x[at, rows]))
+                outcomes[at, rows] = np.sum(factors * self.method.basis(arrays, t[at, rows]), 1)
         return outcomes
 
     @one_thread

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import sklearn
 from scipy import sparse
-from sklearn.ensemble import HistGradientBoostingRegressor
 
 from ibex.blend.parts import Arrays, Fold, Method, Path, most_relevant
 from theorycheck.core.arrays import FloatArray, IntArray
@@ -23,6 +22,8 @@ _ROWS_CHECKED = 256
 
 
 def _fit(fold: Fold) -> Path:
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
     columns, rows = most_relevant(fold, _COLUMNS), len(fold.y)
     steps = np.repeat([_X_STEP, _T_STEP], [len(columns), fold.t.shape[1]])
     training, held = (

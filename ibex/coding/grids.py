@@ -1,13 +1,15 @@
 """Grids of doses as users give them, and the labelled array of outcomes over them."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from ibex.coding.treatments import TreatmentCoding
 from theorycheck.core.arrays import BoolArray, FloatArray, as_matrix
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 MAX_SURFACE_VALUES = 200_000_000
 _TAKEN_NAMES = ("unit", "dose", "treatment_type", "supported")
@@ -34,23 +36,26 @@ def as_grid(doses: Any, coding: TreatmentCoding, rows: int) -> FloatArray:
     return grid
 
 
-def labelled_surface(
-    outcomes: FloatArray,
-    supported: BoolArray,
-    units: pd.Index,
-    grid: FloatArray,
-    coding: TreatmentCoding,
-) -> xr.DataArray:
-    """Outcomes given as (row, treatment), with the type changing fastest."""
-    sizes = {"unit": len(units), "dose": len(grid)}
-    coords: dict[str, Any] = {"unit": ("unit", units.to_flat_index().rename(None))}
-    if len(coding.dose_columns) == 1:
-        coords["dose"] = grid[:, 0]
-    else:
-        for name, values in zip(coding.dose_columns, grid.T, strict=True):
-            coords[f"{name}_value" if name in _TAKEN_NAMES else name] = ("dose", values)
-    if coding.type_column is not None:
-        sizes["treatment_type"], coords["treatment_type"] = len(coding.types), coding.types
-    dims, shape = list(sizes), list(sizes.values())
-    coords["supported"] = (dims, supported.reshape(shape))
-    return xr.DataArray(outcomes.reshape(shape), coords, dims, name="outcome")
+class Surface(NamedTuple):
+    """Outcomes and whether each is supported, as (unit, dose, type)."""
+
+    outcomes: FloatArray
+    supported: BoolArray
+    units: pd.Index
+    grid: FloatArray
+
+    def labelled(self, coding: TreatmentCoding) -> "xr.DataArray":
+        import xarray as xr  # with the array libraries that it looks for, it takes a second
+
+        dims = ["unit", "dose"]
+        coords: dict[str, Any] = {"unit": ("unit", self.units.to_flat_index().rename(None))}
+        if len(coding.dose_columns) == 1:
+            coords["dose"] = self.grid[:, 0]
+        else:
+            for name, values in zip(coding.dose_columns, self.grid.T, strict=True):
+                coords[f"{name}_value" if name in _TAKEN_NAMES else name] = ("dose", values)
+        if coding.type_column is not None:
+            dims, coords["treatment_type"] = [*dims, "treatment_type"], coding.types
+        shape = self.outcomes.shape[: len(dims)]
+        coords["supported"] = (dims, self.supported.reshape(shape))
+        return xr.DataArray(self.outcomes.reshape(shape), coords, dims, name="outcome")

@@ -44,12 +44,12 @@ class Ensemble:
         standardised = torch.cat(list(map(self.network.outcome, codes, treatments)), dim=1)
         return self.outcome_mean + self.outcome_scale * standardised.numpy()
 
-    def paired(self, x: FloatArray, t: FloatArray, members: slice = slice(None)) -> FloatArray:
-        return self.outcomes(self.encode(x), t)[members]
+    def paired(self, x: FloatArray, t: FloatArray) -> FloatArray:
+        return self.outcomes(self.encode(x), t)
 
     def crossed(self, x: FloatArray, t: FloatArray, rough: bool = False) -> FloatArray:
         z = self.encode(x)
-        if not rough or len(x) < 8 * _PILOT_ROWS:
+        if not rough or len(x) < 3 * _PILOT_ROWS:
             return self._surface(z, t)
         # Smooth curves are spanned by their values at a few treatments. Pilot rows show which, and
         # how the rest follow from those. The most unusual rows are among them.

@@ -86,3 +86,10 @@ def test_a_rare_arms_average_effect_is_not_shrunk_towards_the_common_arms(tmp_pa
     assert model.effect(table, 0, 1).mean() == approx(effect.mean(), abs=0.2)
     model.save(tmp_path)
     assert load(tmp_path).effect(table, 0, 1).equals(model.effect(table, 0, 1))
+
+
+def test_each_member_can_be_given_rows_of_its_own():
+    model = Blend("dose", **QUICK).fit(TABLE, np.sin(TABLE.a + TABLE.dose) + (TABLE.b > 0))
+    x, t = RNG.normal(size=(2, 7, 3)), RNG.random((2, 7, 1))
+    apart = [model.predictor_.paired(x[member], t[member])[member] for member in range(2)]
+    assert model.predictor_.paired(x, t) == approx(np.array(apart))

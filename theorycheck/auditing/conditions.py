@@ -1,4 +1,4 @@
-"""The checks of an encoder, and whether they leave the bounds standing on z, on x or on neither."""
+"""The checks of an encoder, and whether the bounds then apply on z, on x or on neither."""
 
 from typing import NamedTuple
 

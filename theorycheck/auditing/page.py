@@ -191,7 +191,7 @@ def _bounds_section(record: xr.Dataset, name: str) -> Section:
         "The bounds",
         findings=_best_bound(table, usable),
         text=f"The counterfactual error {limits}. {record.counterfactual_error_reason.item()}",
-        charts=[Chart(f"{name}_bounds", "The gap that each standing bound allows", [panel])]
+        charts=[Chart(f"{name}_bounds", "The gap that each applicable bound allows", [panel])]
         if len(usable)
         else [],
         tables=[
@@ -214,7 +214,7 @@ def _best_bound(table: Any, usable: Any) -> str:
     if len(usable):
         best = usable.iloc[0]
         return (
-            f"The tightest bound that stands ({best.bound_title}) limits the gap between "
+            f"The tightest bound that applies ({best.bound_title}) limits the gap between "
             f"counterfactual and factual error to {number(best.gap_bound_upper)} times the cap on "
             f"the loss, provided that {best.measured_on} and the dose are jointly Gaussian."
         )

@@ -79,7 +79,7 @@ def audit_record(
         "threshold": along("check", "threshold", "what the figure was held to"),
         "reason": along("check", "reason", "what was found, and what to do next"),
         "standing": along("bound", "standing", "conditional, inapplicable or vacuous"),
-        "standing_reason": along("bound", "reason", "why the bound stands so"),
+        "standing_reason": along("bound", "reason", "why the bound applies or not"),
         "measured_on": along("bound", "measured_on", "whether its divergence is that of z or x"),
         "gap_bound": along("bound", "value", "bound on the gap, in units of the cap"),
         "gap_bound_upper": along("bound", "upper", "upper 95% limit of that bound"),
