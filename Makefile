@@ -34,6 +34,7 @@ bench: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.interfaces
+	$(BIN)/python -m benchmarks.reading
 
 docs: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[docs]"

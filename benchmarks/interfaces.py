@@ -1,9 +1,9 @@
 """Time and memory of every feature, through each interface that users call, at several sizes.
 
-    python -m benchmarks.interfaces [python] [commands] [targets] [--only TEXT]
+    python -m benchmarks.interfaces [python] [commands] [--only TEXT]
 
-The first two tables give seconds by the clock with the default threads, so they need an idle
-machine. The last gives CPU seconds on one thread. Each measurement has a process of its own.
+The tables give seconds by the clock with the default threads, so they need an idle machine. Each
+measurement has a process of its own.
 """
 
 import argparse
@@ -16,11 +16,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from threadpoolctl import threadpool_limits
 
-from benchmarks.workloads import COMMANDS, PYTHON, TARGETS, Work
+from benchmarks.workloads import COMMANDS, PYTHON, Work
 
-TABLES = {"python": PYTHON, "commands": COMMANDS, "targets": TARGETS}
+TABLES = {"python": PYTHON, "commands": COMMANDS}
 _WARM_UP = 100
 
 
@@ -28,12 +27,10 @@ def measure(table: str, name: str, size: int, scratch: Path) -> str:
     """Imports count for a command, and for nothing else."""
     prepare = TABLES[table][name][0]
     if table != "commands":
-        prepare(_WARM_UP, Path(tempfile.mkdtemp(dir=scratch)))()
+        prepare(min(size, _WARM_UP), Path(tempfile.mkdtemp(dir=scratch)))()
     work = prepare(size, Path(tempfile.mkdtemp(dir=scratch)))
-    clock = time.process_time if table == "targets" else time.perf_counter
-    with threadpool_limits(1 if table == "targets" else None):
-        started, megabytes = clock(), added_memory(work)
-        return f"{size:,}: {clock() - started:.2f} s, {megabytes:,.0f} MB"
+    started, megabytes = time.perf_counter(), added_memory(work)
+    return f"{size:,}: {time.perf_counter() - started:.2f} s, {megabytes:,.0f} MB"
 
 
 def added_memory(work: Work) -> float:

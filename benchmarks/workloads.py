@@ -56,14 +56,11 @@ def questions(rows: int, folder: Path) -> Work:
     return lambda: tc.sensitivity(curve, 0, 1)
 
 
-def reading(reader: Callable[[Path], object], columns: int) -> Workload:
-    def prepare(rows: int, folder: Path) -> Work:
-        header, body = table(100, columns - 2).round(6).to_csv(index=False).split("\n", 1)
-        with (folder / "table.csv").open("w") as file:
-            file.writelines([header, "\n", *[body] * (rows // 100)])
-        return partial(reader, folder / "table.csv")
-
-    return prepare
+def reading(rows: int, folder: Path) -> Work:
+    header, body = table(100, 18).round(6).to_csv(index=False).split("\n", 1)
+    with (folder / "table.csv").open("w") as file:
+        file.writelines([header, "\n", *[body] * (rows // 100)])
+    return partial(tc.read_table, folder / "table.csv")
 
 
 def searching(search: Callable[..., object]) -> Workload:
@@ -134,21 +131,56 @@ def _certificate(x: FloatArray, t: FloatArray, y: FloatArray) -> object:
     return tc.certify(lambda x, t: np.sin(t), x, t, y)
 
 
+def _comparison(x: FloatArray, t: FloatArray, y: FloatArray) -> object:
+    models = {str(at): lambda x, t, at=at: np.sin(t + x[:, at]) for at in range(5)}
+    return tc.compare_models(models, x, t, y, goal="max")
+
+
+def _intervals(x: FloatArray, t: FloatArray, y: FloatArray) -> object:
+    return tc.conformal(lambda x, t: np.sin(t), x, t, y).interval(x, t)
+
+
+def _subgroups(x: FloatArray, t: FloatArray, y: FloatArray) -> object:
+    return tc.subgroup_curves(x, t, y, DOSES, by=x[:, 0] > 0)
+
+
+def validating(rows: int, folder: Path) -> Work:
+    def least_squares(x: FloatArray, t: FloatArray, y: FloatArray, doses: FloatArray) -> float:
+        return np.linalg.lstsq(np.c_[t, np.ones(len(t)), x], y)[0][0] * np.ptp(doses)
+
+    estimators = {"least squares": least_squares}
+    return partial(tc.validate, estimators, rows=[rows], runs=100, search=False, jobs=1)
+
+
+def proving(claims: int, folder: Path) -> Work:
+    def pinsker(constant: float) -> object:
+        return tc.prove(lambda law: (law.tv, np.sqrt(constant * law.kl)))
+
+    return lambda: [pinsker(0.5 + at / 8) for at in range(claims)]
+
+
 def _of_x_and_t(name: str) -> Workload:
     return on_sample(lambda x, t, _: getattr(tc, name)(x, t))
 
 
 # Each with its sizes: rows, unless the name says otherwise.
 PYTHON: dict[str, tuple[Workload, list[int]]] = {
-    "`read_table`, 20 columns": (reading(tc.read_table, 20), [1000, 100_000, 1_000_000]),
+    "`read_table`, 20 columns": (reading, [1000, 100_000, 1_000_000]),
     **{
         f"`{name}`": (_of_x_and_t(name), [1000, 10_000, 100_000])
         for name in ("mutual_information", "independence_test", "tv_lower_bound", "overlap")
     },
     "`cs_dependence`": (_of_x_and_t("cs_dependence"), [1000, 10_000]),
     "`average_dose_response`": (on_sample(_curve), [1000, 10_000, 100_000]),
+    "`subgroup_curves`, two": (on_sample(_subgroups), [1000, 10_000]),
+    "`average_slope`": (on_sample(lambda *sample: tc.average_slope(*sample)), [1000, 10_000]),
     "`contrast` and `sensitivity`": (questions, [1000, 10_000]),
     "`certify`": (on_sample(_certificate), [1000, 10_000, 100_000]),
+    "`compare_models`, five": (on_sample(_comparison), [1000, 10_000, 100_000]),
+    "`conformal`, with its intervals": (on_sample(_intervals), [1000, 10_000, 100_000]),
+    "`validate`, 100 runs of least squares": (validating, [1000, 10_000]),
+    "`scenarios.like`": (on_sample(lambda *sample: tc.scenarios.like(*sample, 0)), [1000, 10_000]),
+    "`prove`, by claims": (proving, [1, 10]),
     "`audit`, 128 columns": (audit, [500, 5000, 50_000]),
     "`falsify`, by laws tried": (searching(tc.falsify), [200, 2000]),
     "`best_constant`, by laws of each size": (searching(tc.best_constant), [100, 1000]),
@@ -156,6 +188,10 @@ PYTHON: dict[str, tuple[Workload, list[int]]] = {
     "`IBEX.fit`": (fitting("IBEX"), [500, 5000]),
     "`Blend.fit`": (fitting("Blend"), [500, 5000]),
     "`Blend.predict`": (asking("Blend", lambda m, rows: m.predict(rows)), [1000, 10_000, 100_000]),
+    "`Blend.predict_interval`": (
+        asking("Blend", lambda m, rows: m.predict_interval(rows)),
+        [1000, 10_000, 100_000],
+    ),
     "`Blend.dose_response`, 129 doses": (asking("Blend", _curves), [1000, 10_000]),
     "`Blend.best_treatment`": (asking("Blend", _best), [1000, 10_000, 100_000]),
 }
@@ -163,19 +199,18 @@ _AUDIT = f"theorycheck audit table.csv {ROLES} --representation z? --prediction 
 COMMANDS: dict[str, tuple[Workload, list[int]]] = {
     "`theorycheck curve`": (command(f"theorycheck curve table.csv {ROLES}"), [1000, 10_000]),
     "`theorycheck audit`": (command(_AUDIT), [1000, 10_000]),
+    "`theorycheck compare`": (
+        command(f"theorycheck compare table.csv {ROLES} --models MODEL --out out"),
+        [1000, 10_000],
+    ),
+    "`theorycheck validate`, 12 runs": (
+        command(f"theorycheck validate table.csv {ROLES} --runs 12"),
+        [1000, 10_000],
+    ),
     "`ibex fit`": (command(f"ibex fit table.csv {ROLES}"), [500, 5000]),
     "`ibex predict`, with a goal": (
         command("ibex predict MODEL table.csv --doses 0 1 --goal max"),
         [1000, 10_000],
     ),
     "`ibex audit`": (command("ibex audit MODEL table.csv --out out"), [1000, 10_000]),
-}
-TARGETS: dict[str, tuple[Workload, list[int]]] = {
-    "`Blend.fit`": (fitting("Blend"), [500]),
-    **{f"`{name}.dose_response`": (asking(name, _curves), [1000]) for name in ("IBEX", "Blend")},
-    **{f"`{name}.best_treatment`": (asking(name, _best), [20_000]) for name in ("IBEX", "Blend")},
-    "`audit`, 128 columns": (audit, [5000]),
-    "`certify`, 128 columns": (on_sample(_certificate, 128), [5000]),
-    "`read_table`, 4,000 columns": (reading(tc.read_table, 4000), [10_000]),
-    "`pandas.read_csv`, 4,000 columns": (reading(pd.read_csv, 4000), [10_000]),
 }

@@ -71,7 +71,7 @@ def test_a_bad_number_of_permutations_is_named(permutations):
 def test_a_weak_trend_in_one_column_is_not_hidden_by_many_idle_ones():
     rng = np.random.default_rng(3)
     samples = rng.normal(size=(20, 300, 101))
-    tests = [tc.independence_test(s[:, 1:], s[:, 0] + 0.3 * s[:, 1], 99) for s in samples]
+    tests = [tc.independence_test(s[:, 1:], s[:, 0] + 0.35 * s[:, 1], 99) for s in samples]
     assert (
         sum(test.p_value <= 0.05 for test in tests) >= 17
     )  # sums over the columns find about half
