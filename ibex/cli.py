@@ -62,11 +62,13 @@ def fit(
     treatment_type
         The column that says which treatment each dose is of.
     groups
-        The column that names each row's unit, such as the patient of a visit.
+        The column that names each row's unit, such as the patient of a visit. Rows that plainly
+        repeat a unit are found without it, and a row without a label is a unit of its own.
     weights
-        The column of sampling weights.
+        The column of sampling weights, for the fit and for every average.
     lowest_dose
-        For each dose, the column that holds the lowest that the row could have had.
+        For each dose, the column that holds the lowest that the row could have had. It becomes a
+        covariate.
     highest_dose
         The same for the highest. No dose beyond these is supported or recommended.
     goal

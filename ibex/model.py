@@ -19,7 +19,8 @@ class IBEX(Training, DoseResponseRegressor):
     """Individual dose-response curves from observational rows.
 
     One network is trained per fold, and their predictions are averaged. The encoder's form, its
-    sparsity and the CS weight are chosen by out-of-fold error, unless they are fixed.
+    sparsity and the CS weight are chosen by out-of-fold error, unless they are fixed. It passes
+    scikit-learn's `check_estimator`.
 
     Args:
         treatment: The column or columns of doses. For an array, positions; by default the last.
@@ -28,31 +29,39 @@ class IBEX(Training, DoseResponseRegressor):
             dose, one for each dose column. No dose beyond them is supported or recommended.
         encoder: "linear", "product", "deep", "paper" or an `Architecture`. A list is chosen from,
             and "auto" is ["product", "deep"].
-        cs_weight: The weight of Eq. 26. A list is chosen from, and "auto" is [0, 0.1].
+        cs_weight: The weight of Eq. 26. A list is chosen from, and "auto" is [0, 0.1]. A `Blend`
+            of more than 2,000 rows takes 0.
         whiten: Whether Eq. 26 sees whitened z and t, or z and t as they are with σ = 1.
         bottleneck_weight: The weight of Eq. 27.
         log_det_weight: The weight of the log-determinant within Eq. 27.
         sparsity: The strength of a group lasso on the covariates, in units of √(log p / n).
             A list is chosen from, and "auto" is [0, 0.5].
         attention, spline: False leaves that part out of the network. "product" has neither.
-        folds: How many folds to deal the rows into. With 1, one network trains on every row.
+        folds: How many folds to deal the rows into. With 1, one network trains on every row, and
+            nothing can be chosen.
         members: How many of the folds get a network; by default all.
         steps, epochs: The length of training, as one or the other. "auto" is one step per
             training row, from 400 to 3,000. Past 10,000 rows it grows as their root, to 12,000.
         batch_size: "auto" is 64 below 1,000 training rows, 128 up to 10,000, and then 256.
-        learning_rate, weight_decay: Those of AdamW.
+        learning_rate, weight_decay: Those of AdamW. Divergence raises a ValueError.
         anneal: Warm up and then lower the rate, clip gradients, and average the weights.
         conditional_support: False skips the model of the treatment, and counts every dose within
             the training range as supported.
         tether: Beyond the doses or outcomes seen, let a prediction change only logarithmically.
-        device: The torch device to train on.
-        random_state: Seeds the folds, the first weights and the batches.
+            It is off in `IBEX.paper` and the baselines.
+        device: The torch device to train on. Prediction runs on the CPU, in double precision, but
+            `dose_response` runs the head in single precision and agrees to about six digits.
+        random_state: Seeds the folds, the first weights and the batches. The same seed gives the
+            same model on the same machine, and no global state is touched.
         verbose: Whether to show progress. By default it shows in a terminal or notebook.
 
     Attributes:
-        selection_: What was chosen and why; `selection_.trials` lists every candidate.
-        held_out_rmse_: The chosen candidate's out-of-fold error, in the outcome's units.
-        history_: Each weighted term of the loss, and the held-out error, at each checkpoint.
+        selection_: What was chosen and why. `.chosen` is a dict, and `.trials` lists every
+            candidate.
+        held_out_rmse_: The out-of-fold error of single members, in the outcome's units. It chose
+            the settings, so it is a little low.
+        history_: Each weighted term of the loss, and the held-out error, in standardised units at
+            up to 25 checkpoints.
 
     >>> import numpy as np, pandas as pd
     >>> rng = np.random.default_rng(0)

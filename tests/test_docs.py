@@ -15,6 +15,11 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 # The analyst's walkthrough mixes in commands, and has a test of its own.
 WITH_EXAMPLES = [
     page for page in PAGES if examples(page) and page != ROOT / "docs/tutorials/curve.md"
@@ -28,7 +33,6 @@ def test_the_examples_print_what_their_page_shows(page, tmp_path, assert_shows):
         [sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True
     )
     assert run.returncode == 0, run.stderr
-    assert run.stdout
     assert_shows(page.read_text(encoding="utf-8"), run.stdout)
 
 
@@ -40,9 +44,12 @@ def test_a_page_that_shows_something_else_fails(printed, assert_shows):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_the_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_the_links_lead_to_files_and_headings(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text(encoding="utf-8"))
+    for path, anchor in links:
+        target = page.parent / (path or page.name)
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
 def test_the_readme_lists_every_page():

@@ -28,6 +28,7 @@ class ACFR(NetworkBaseline):
 
     The dose reaches the outcome only as the query of a cross-attention, whose tokens are the
     coordinates of the row's own z. The adversary predicts every dose and type indicator.
+    Types and several doses get splines as in `VCNet`.
     """
 
     _tag = "acfr"

@@ -29,7 +29,8 @@ class GIKS(NetworkBaseline):
 
     Near a row's own dose they come from a first-order expansion, weighted by `gradient_weight`.
     Elsewhere they come from a Gaussian process over rows with a similar dose and the same type,
-    weighted by `kernel_weight` and by the process's certainty.
+    weighted by `kernel_weight` and by the process's certainty. Similar means within 0.1 in every
+    dose. Types and several doses get splines as in `VCNet`.
     """
 
     _tag = "giks"

@@ -18,6 +18,8 @@ from theorycheck.core.arrays import as_count
 class MLP(NetworkBaseline):
     """`depth` hidden layers on (x, t). `encode` gives the covariates' part of the first layer.
 
+    A treatment type enters as indicators.
+
     >>> import numpy as np
     >>> table = np.random.default_rng(0).uniform(size=(200, 2))
     >>> model = MLP(steps=100).fit(table, table[:, 0] + 2 * table[:, 1])

@@ -39,7 +39,8 @@ class Audit:
 
     `figures` holds the numbers behind the checks. Without predictions and outcomes there is no
     loss, so `certificate` is None, and so is `loss_cap` unless it was given. `effects` says
-    whether the predicted effects are real, and needs `predict` itself.
+    whether the predicted effects are real, and needs `predict` itself. `overlap` is the result of
+    that check. `interval` includes the outcome's noise, and is undetermined if the certificate is.
     """
 
     certificate: Certificate | None

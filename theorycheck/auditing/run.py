@@ -45,12 +45,18 @@ def audit(
     """Certify a model, and check the bounds' conditions, on rows that its encoder never saw.
 
     Args:
-        encoder: A callable, a torch module, or anything with `encode`. It is left as it was.
+        encoder: A callable, a torch module, or anything with `encode`. A module gets tensors on its
+            own device, in batches, with whole numbers if it holds an embedding. Anything else gets
+            a copy of x. It is called twice, to see whether it is random, and is left as it was.
+        x, t: An array, tensor or DataFrame; and one dose, several, or the labels of arms.
         predict, y: `predict(z, t)` gives outcomes, and takes `treatment_type` third if there is
+            one. A module gets tensors. A function gets t as given, and z as a tensor only if t is
             one. Together they add the certificate and the check of the loss.
-        loss_cap: A known limit on the squared error.
+        loss_cap: A known limit on the squared error. By default it removes at most 2% of the error.
+        seed: Fixes splits, permutations and a torch encoder's own noise on the CPU.
         bounds: Your own bounds by name, each a function of a law, to judge beside ours.
-        groups: A label for each row's unit, if rows repeat units.
+        groups: Each row's unit. Rows that plainly repeat a unit are found without it. The checks
+            use one row of each.
 
     Returns:
         An `Audit`, with the certificate, the checks and each bound's standing.

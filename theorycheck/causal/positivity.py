@@ -84,6 +84,7 @@ class Overlap:
 
     @property
     def units(self) -> Units:
+        """Which rows were counted as one."""
         return self._fit.data.units
 
     @property

@@ -23,8 +23,9 @@ class Verdict:
     """The result of `falsify`. Printed, it is Python that reproduces its case.
 
     `case` is the counterexample if there is one, and otherwise the tightest case found. It is None
-    if no law met the precondition. Of the laws `tried`, `met` did, and at `undefined` of them the
-    claim had no value. Another `borderline` broke the claim, but met the precondition only within
+    if no law met the precondition. Of the laws `tried`, `met` did, which is `share_met`. At
+    `undefined` of them the claim had no value: NaN, or an arithmetic or value error.
+    Another `borderline` broke the claim, but met the precondition only within
     numerical error. `sizes` are those searched, in the family's own unit, such as dimensions.
     """
 

@@ -62,7 +62,7 @@ class Scenario(ABC):
     @property
     @abstractmethod
     def cells(self) -> Cells:
-        """The masses under p and q of sets on which w hardly varies."""
+        """The masses under p and q of sets on which w hardly varies, as `bounds.Cells`."""
 
     def outcomes(self, x: FloatArray, t: FloatArray, rng: Generator) -> FloatArray:
         """A draw of y for each row. Override it for an outcome whose noise is not normal."""
@@ -83,7 +83,7 @@ class Scenario(ABC):
         return np.column_stack([self.response(x, t.copy()) for t in columns])
 
     def fit(self, x: FloatArray, t: FloatArray, y: FloatArray, rng: Generator) -> Outcomes:
-        """The model that is studied if the user gives none. Returns `predict(x, t)`."""
+        """The model that is studied by default, here a small network. Returns `predict(x, t)`."""
         return fit_network(x, t, y, rng)
 
     def exact_gap(self, predict: Outcomes, loss_cap: float) -> float:

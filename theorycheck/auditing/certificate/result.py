@@ -39,7 +39,8 @@ class Certificate:
         factual_error: The mean capped squared error at the treatments that were received.
         rows: How many rows were scored.
         model: Which model of the treatment gave the weights.
-        pehe: For a treatment with two values, a limit on the squared error of individual effects.
+        pehe: For a treatment with two values, a limit on the squared error of individual effects,
+            with its `upper` and `share`. It is None if an error exceeds the cap that was given.
         smooth_upper: A limit on the uncapped error on all pairs, if `lipschitz` was given.
     """
 

@@ -41,11 +41,17 @@ def certify(
     confounder. It is exact in finite samples if `propensity` and `loss_cap` are both given.
 
     Args:
-        predict: `predict(x, t)` gives outcomes. It takes `treatment_type` third if there is one.
-        x, t, y: Covariates; one dose, several or a label; and outcomes, for at least 20 rows.
-        loss_cap: The cap on the squared error. By default it removes at most 2% of the error.
-        propensity: The density p(t | x), if it is known. It is called as `predict` is.
-        groups, weights: Each row's unit, if rows repeat units, and its sampling weight.
+        predict: `predict(x, t)` gives outcomes. It is called on copies, and a torch module gets
+            tensors. It takes `treatment_type`, a label for each row, third if there is one.
+        x, t, y: Covariates, which may hold text and gaps; one dose, several or a label; and
+            outcomes. They need at least 20 rows.
+        loss_cap: The cap on the squared error. By default it is the lowest that removes at most 2%
+            of the error, or for an outcome of 0 or 1 the largest possible error.
+        propensity: The density p(t | x), if it is known; for a point mass, its probability. It is
+            called as `predict` is.
+        groups: Each row's unit. Rows that plainly repeat a unit are found without it.
+        weights: Sampling weights. Rows of weight 0 are left out.
+        seed: Fixes the folds and the order of the rows.
         lipschitz: The most that the mean outcome can change with one unit of a single dose. It adds
             `smooth_upper`, a limit on all pairs that needs no cap and no overlap.
 

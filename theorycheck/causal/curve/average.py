@@ -57,6 +57,13 @@ def average_dose_response(
         among: Average over the rows of this arm alone, as for the effect on the treated; or with
             "supported", over the rows for which all `doses` are supported.
 
+    Returns:
+        The Dataset. Its attributes `rows`, `units` and `counted` say how many independent units
+        there were, and why; `among`, whom the curve is about; and `missing_outcomes` and `gaps`,
+        what was weighted for or filled in. `outcome_kind` is "binary", "share", "positive" or
+        "unbounded". `effective_sample_size`, `overlap` and `balance_p_value` judge the weights,
+        and `no_effect_p_value` tests that the curve is flat.
+
     >>> rng = np.random.default_rng(0)
     >>> x, noise, error = rng.normal(size=(3, 2000))
     >>> t = x / 2 + noise
