@@ -41,11 +41,11 @@ def standing(encoder: str, skewed: bool, rng: Generator) -> Outcomes:
     x, t = law.sample(int(rng.choice([200, 1000])), rng)
     z, seed = ENCODERS[encoder](x, harsh, rng), int(rng.integers(2**31))
     audit = tc.audit_representation(z, t, np.exp(x / 2) if skewed else x, seed=seed)
-    stand = [bound for bound in audit.bounds.values() if bound.standing == "conditional"]
+    applying = [bound for bound in audit.bounds.values() if bound.standing == "conditional"]
     return {
-        "a bound is too low": any(bound.upper < law.tv for bound in stand),
-        "a bound stands": bool(stand),
-        "it stands on x": any(bound.measured_on == "x" for bound in stand),
+        "a bound is too low": any(bound.upper < law.tv for bound in applying),
+        "a bound applies": bool(applying),
+        "it applies on x": any(bound.measured_on == "x" for bound in applying),
         "sufficient is rejected": audit.checks["sufficient"].status != "not_rejected",
     }
 
@@ -92,7 +92,7 @@ GROUPS: dict[str, list[partial[Outcomes]]] = {
         partial(eigenvalue, [0.8, 0.3], 500, 32),
     ],
     "independence": [
-        partial(independence, "random, heaped", 300, 4),
+        partial(independence, "random, mostly zero", 300, 4),
         partial(independence, "random", 300, 128),
         partial(independence, "square", 500, 32),
     ],

@@ -32,7 +32,7 @@ def normal_dose(rho: float, x: FloatArray, rng: Generator) -> FloatArray:
     return rho * index(x) + (1 - rho**2) ** 0.5 * rng.normal(size=len(x))
 
 
-def heaped_dose(x: FloatArray, rng: Generator) -> FloatArray:
+def zero_inflated_dose(x: FloatArray, rng: Generator) -> FloatArray:
     dose = np.exp(0.2 * index(x) + 0.5 * rng.normal(size=len(x)))
     return np.where(rng.random(len(x)) < expit(-0.5 - index(x)), 0, dose)
 
@@ -43,7 +43,9 @@ DOSES: dict[str, Assignment] = {
     "normal 0.8": partial(normal_dose, 0.8),
     "skewed": lambda x, rng: rng.gamma(2, np.exp(0.4 * index(x))),
     "bounded": lambda x, rng: rng.beta(1 + 4 * expit(index(x)), 1 + 4 * expit(-index(x))),
-    "heaped": heaped_dose,
+    "zero-inflated": zero_inflated_dose,
+    "random, mostly zero": lambda x, rng: rng.exponential(size=len(x)) * (rng.random(len(x)) < 0.2),
+    "square": lambda x, rng: 0.5 * x[:, 0] ** 2 + rng.normal(size=len(x)),
 }
 
 
@@ -88,7 +90,10 @@ EXPERIMENTS = [
     partial(true_weights, 0.5, 1000),
     partial(true_weights, 0.8, 1000),
     partial(weights, "random", 300),
-    *(partial(weights, dose, 1000) for dose in ("normal 0.8", "skewed", "bounded", "heaped")),
+    *(
+        partial(weights, dose, 1000)
+        for dose in ("normal 0.8", "skewed", "bounded", "zero-inflated")
+    ),
     partial(typed_weights, 300),
     partial(repeated_rows, "bootstrap"),
     partial(repeated_rows, "copies"),

@@ -28,7 +28,7 @@ class BoundStanding:
 
     Attributes:
         conditions: Those that failed if it is inapplicable, and otherwise those that it assumes.
-        measured_on: "z", or "x" where the bound stands for the covariates and not for z.
+        measured_on: "z", or "x" where the bound applies to the covariates and not to z.
         fault: Why the bound itself is of no use: it has no value, or some loss breaks it.
     """
 

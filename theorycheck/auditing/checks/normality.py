@@ -57,14 +57,14 @@ def _suspect_directions(z: FloatArray, t: FloatArray) -> dict[str, FloatArray]:
     left, _, right = np.linalg.svd(white.T @ t, full_matrices=False)
     residual = t @ right[0] - white @ (white.T @ t @ right[0]) / len(z)
     # Directions in which the mean of t curves, or its spread changes or curves.
-    bends = [residual, residual**2 - np.mean(residual**2)]
-    pool = np.column_stack([white.T @ bends[1], *(_extremes(white, bend) for bend in bends)])
-    curved = max(pool.T, key=lambda d: _curvature(white @ d, bends))
+    signals = [residual, residual**2 - np.mean(residual**2)]
+    pool = np.column_stack([white.T @ signals[1], *(_extremes(white, each) for each in signals)])
+    curved = max(pool.T, key=lambda d: _curvature(white @ d, signals))
     column = np.arange(z.shape[1]) == _non_normality(z).argmax()
     pool = np.column_stack([column, axes, axes @ _extremes(white, (white**2).sum(axis=1))])
     return {
         "the direction of z that predicts it best": axes @ left[:, 0],
-        "the direction of z in which its mean or spread bends most": axes @ curved,
+        "the direction of z in which its mean or spread is most curved": axes @ curved,
         "the least normal direction of z": pool[:, _non_normality(z @ pool).argmax()],
     }
 
@@ -74,9 +74,9 @@ def _extremes(white: FloatArray, weights: FloatArray) -> FloatArray:
     return np.linalg.eigh((white.T * weights) @ white)[1][:, [0, -1]]
 
 
-def _curvature(projection: FloatArray, bends: list[FloatArray]) -> float:
+def _curvature(projection: FloatArray, signals: list[FloatArray]) -> float:
     shapes = standardised(np.column_stack([projection, projection**2]))
-    return float(np.abs(shapes.T @ standardised(np.column_stack(bends))).max())
+    return float(np.abs(shapes.T @ standardised(np.column_stack(signals))).max())
 
 
 def _non_normality(projections: FloatArray) -> FloatArray:
