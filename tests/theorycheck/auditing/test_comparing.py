@@ -61,6 +61,8 @@ def test_slopes_say_whose_effects_and_differences_are_real(result):
     assert table.index[table.has_real_differences].tolist() == ["right", "shifted", "doubled"]
     assert "one curve for everyone" in result.verdict("shared")
     assert "No effect" in result.verdict("flat")
+    assert "are borne out" in result.verdict("right")
+    assert "have the right direction, but are too large" in result.verdict("doubled")
     groups = result.groups.loc["right"]
     assert groups.measured.values == approx(groups.predicted.values, abs=0.2)
     assert np.ptp(result.groups.loc["invented"].measured) < 0.5

@@ -130,9 +130,15 @@ class Comparison:
 
         if np.isnan(row.calibration_slope):
             return f"No effect of the treatment is predicted by {name}."
-        are = "are" if row.calibration_slope_lower > 0 else "are not"
+        if not row.calibration_slope_lower > 0:
+            finding = "are not borne out"
+        elif row.calibration_slope_lower <= 1 <= row.calibration_slope_upper:
+            finding = "are borne out"
+        else:
+            size = "large" if row.calibration_slope < 1 else "small"
+            finding = f"have the right direction, but are too {size}"
         parts = [
-            f"The effects that {name} predicts {are} borne out (calibration slope "
+            f"The effects that {name} predicts {finding} (calibration slope "
             f"{figure('calibration_slope')})."
         ]
         slope, beat = f"(slope {figure('heterogeneity_slope')})", ["are not shown to beat", "beat"]

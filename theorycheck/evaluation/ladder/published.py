@@ -115,15 +115,15 @@ def tightest(cube: Dataset) -> Section | None:
 
 def _findings(runs: Runs, winners: Any) -> list[str]:
     usual, at = winners.bound.mode()[0], confounded(runs.cube)
-    others = listing(
+    others = [
         f"“{runs.title(name)}” in {count}"
         for name, count in winners.bound[winners.bound != usual].value_counts().items()
-    )
+    ]
     dose_only = (at.uncapped_dose_only / at.uncapped_error).mean("seed").max("confounding")
     return [
-        f"“{runs.title(usual)}” needs {runs.bounds[usual]['needs']}. Of the settings with "
-        f"confounding, the tightest published bound is vacuous in {winners.is_vacuous.sum()}. "
-        f"Other winners: {others}.",
+        f"“{runs.title(usual)}” needs {runs.bounds[usual]['needs']}. The tightest published bound "
+        f"is vacuous in {winners.is_vacuous.sum() or 'none'} of the {len(winners)} settings with "
+        "confounding." + (f" Other winners: {listing(others)}." if others else ""),
         "The bound that moves only the dose needs no overlap and no cap. Without a cap, it is at "
         f"most {runs.by_scenario(dose_only, number)} times the true error.",
     ]

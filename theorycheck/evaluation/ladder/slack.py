@@ -44,7 +44,7 @@ def answer(cube: Dataset) -> str:
     runs = Runs.read(cube)
     capped = f"with the loss capped at {runs.cap:g} times the held-out error"
     if own := [name for name, bound in runs.bounds.items() if bound["is_own"]]:
-        verdicts = listing(_verdict(runs, name) for name in own)
+        verdicts = "; ".join(_verdict(runs, name) for name in own)
         return f"Under confounding, and {capped}, {verdicts}."
     loosest, *_, tightest = _rungs(runs)
     if verdict := published.verdict(runs):
