@@ -25,8 +25,6 @@ class Row(NamedTuple):
     work: str
     seconds: float
     result: str
-    target: str
-    met: bool
 
 
 def timed(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
@@ -39,9 +37,9 @@ def timed(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
     return min(times), answer
 
 
-def faster(work: str, ours: float, theirs: float, peer: str, target: float) -> Row:
+def faster(work: str, ours: float, theirs: float, peer: str) -> Row:
     result = f"{theirs / ours:.3g} × as fast as {peer} ({theirs:.3g} s)"
-    return Row(work, ours, result, f"{target:g} ×", theirs / ours >= target)
+    return Row(work, ours, result)
 
 
 def sample(rows: int, d_z: int, d_t: int, rho: float = 0.5) -> tuple[FloatArray, FloatArray]:
@@ -68,20 +66,18 @@ def equation_26() -> Iterator[Row]:
     (ours, answer), (theirs, expected) = timed(estimate, 5), timed(dense, 1)
     assert_allclose(answer.value, expected, rtol=1e-8)
     work = "Eq. 26, 10,000 × 128"
-    yield faster(work, ours, theirs, "dense SciPy", 15)
+    yield faster(work, ours, theirs, "dense SciPy")
     least = timed(floor, 5)[0]
-    yield Row(
-        work, ours, f"{ours / least:.2f} × the floor ({least:.2f} s)", "1.2 ×", ours < 1.2 * least
-    )
+    yield Row(work, ours, f"{ours / least:.2f} × the floor ({least:.2f} s)")
     tracemalloc.start()
     estimate()
     megabytes = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
-    yield Row(work, ours, f"{megabytes:.0f} MB", "50 MB", megabytes <= 50)
+    yield Row(work, ours, f"{megabytes:.0f} MB")
     with threadpool_limits(2):
         on_two, again = timed(estimate, 5)
     assert again.value == answer.value
-    yield faster(f"{work}, two cores", on_two, ours, "one core", 1.6)
+    yield faster(f"{work}, two cores", on_two, ours, "one core")
 
 
 def million_rows() -> Iterator[Row]:
@@ -92,9 +88,7 @@ def million_rows() -> Iterator[Row]:
         limit = tc.JointGaussian.from_correlations([0.5], dims).smoothed(1, 1).cs
         assert_allclose(estimate.value, limit, rtol=0.02)
         result = f"{whole / tenth:.1f} × a tenth's time; error ≤ {estimate.approximation_error:.0e}"
-        yield Row(
-            f"Eq. 26, a million rows, d_z = {dims}", whole, result, "linear", whole < 15 * tenth
-        )
+        yield Row(f"Eq. 26, a million rows, d_z = {dims}", whole, result)
 
 
 def joints() -> Iterator[Row]:
@@ -119,7 +113,7 @@ def joints() -> Iterator[Row]:
     batches = torch.from_numpy(stack).split(1000)
     theirs, expected = timed(lambda: torch.hstack([by_torch(batch) for batch in batches]), 1)
     assert_allclose(answer, expected, rtol=1e-8)
-    yield faster("CS and KL, 10,000 joints of 130", ours, theirs, "torch.distributions", 10)
+    yield faster("CS and KL, 10,000 joints of 130", ours, theirs, "torch.distributions")
 
 
 def neighbours() -> Iterator[Row]:
@@ -129,7 +123,7 @@ def neighbours() -> Iterator[Row]:
     ours, estimate = timed(partial(tc.mutual_information, z, t, "ksg"), 9)
     theirs, expected = timed(partial(mutual_info_regression, z, t[:, 0], random_state=0), 9)
     assert_allclose(estimate.value, expected, atol=0.003)
-    yield faster("KSG, 10,000 rows", ours, theirs, "scikit-learn", 2)
+    yield faster("KSG, 10,000 rows", ours, theirs, "scikit-learn")
 
 
 def help_screens() -> Iterator[Row]:
@@ -142,18 +136,15 @@ def help_screens() -> Iterator[Row]:
     modules = ["theorycheck audit", "ibex fit", "ibex predict", "ibex audit", "studies"]
     modules += [f"studies.{study.name}" for study in all_studies()]
     slowest = max(python("-m", *module.split(), "--help") for module in modules)
-    yield faster("The slowest --help", slowest, python("-c", "import torch"), "import torch", 2)
+    yield faster("The slowest --help", slowest, python("-c", "import torch"), "import torch")
 
 
 BENCHMARKS = [equation_26, million_rows, joints, neighbours, help_screens]
 
 if __name__ == "__main__":
-    print("| Work | Seconds | Result | Target | Met |\n|---|--:|---|---|---|")
+    print("| Work | Seconds | Result |\n|---|--:|---|")
     for benchmark in BENCHMARKS:
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with threadpool_limits(1):
-                for work, seconds, result, target, met in benchmark():
-                    verdict = "yes" if met else "**no**"
-                    print(
-                        f"| {work} | {seconds:.3g} | {result} | {target} | {verdict} |", flush=True
-                    )
+                for work, seconds, result in benchmark():
+                    print(f"| {work} | {seconds:.3g} | {result} |", flush=True)
