@@ -104,7 +104,7 @@ class Overlap:
         """
         if len(self.arms):
             return float(1 - self.arms.supported_share.min())
-        return max(0.0, float(np.mean(self._supported_own - self.supported_others)))
+        return max(0.0, round(float(np.mean(self._supported_own - self.supported_others)), 12))
 
     @property
     def status(self) -> Status:
@@ -145,8 +145,9 @@ class Overlap:
         tail = ", too heavy a tail for a finite variance" if self.tail_index >= 0.5 else ""
         counted = f"{self.units} " * self.units.repeats
         reason = (
-            f"{counted}{self.finding} {self.sizes} The largest weight is {self.weights.max():.3g}, "
-            f"and their tail index {self.tail_index:.2f}{tail}. {self.balance} {advice}"
+            f"{counted}{self.finding} {self.sizes} The largest weight used is "
+            f"{self.weights.max():.3g}. Before truncation the weights' tail index is "
+            f"{self.tail_index:.2f}{tail}. {self.balance} {advice}"
         )
         return Check("overlap", self.status, self.unsupported_share, MAX_UNSUPPORTED, reason)
 

@@ -13,7 +13,7 @@ import xarray as xr
 from theorycheck.auditing.overlap_page import balance_section, overlap_section
 from theorycheck.causal.curve import sections, tables
 from theorycheck.causal.curve.average import Analysis, analyse, read_study
-from theorycheck.causal.curve.population import SUPPORTED
+from theorycheck.causal.curve.population import EVERYONE, SUPPORTED
 from theorycheck.causal.curve.questions import contrast
 from theorycheck.causal.observations import Observations
 from theorycheck.causal.positivity import MAX_UNSUPPORTED
@@ -93,12 +93,17 @@ class CurveReport:
             sections.contrast_section(curve, self.pairs),
         ]
         answer = ""
+        if self.pairs and overlap.status == "fails" and curve.attrs["among"] == EVERYONE:
+            answer = (
+                "Overlap fails, and almost no row could have had both of the treatments compared. "
+                "The effects below rest on extrapolation."
+            )
+            doubted = [f"For all rows, by extrapolation: {text}" for text in parts[1].findings]
+            parts[1] = replace(parts[1], findings=doubted)
         if self.narrower is not None:
             own = self.narrower.curve
             effect = sections.about(own, str(contrast(own, *self.pairs[0])))
             answer = f"The data cannot speak for every row, because overlap fails. {effect}"
-            doubted = [f"For all rows, by extrapolation: {text}" for text in parts[1].findings]
-            parts[1] = replace(parts[1], findings=doubted)
             advice = "Give --among for these rows' own contrasts, balance and CSV files."
             narrower = sections.curve_section(own, dose, outcome, "narrower")
             parts.insert(0, replace(narrower, text=advice))

@@ -73,6 +73,8 @@ class PermutationTest:
             else f"No dependence was found at the {LEVEL:.0%} level, which does not show "
             "independence."
         )
+        if 1 / (self.permutations + 1) > LEVEL:
+            verdict = f"So few permutations cannot show dependence at the {LEVEL:.0%} level."
         return _explained(
             f"independence_test  statistic {self.statistic:.4g}  p = {self.p_value:.3g}",
             f"{verdict} The p-value is from {self.permutations} permutations of t.",

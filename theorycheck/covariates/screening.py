@@ -56,7 +56,8 @@ def check_inputs(x: Any, t: Any = None, y: Any = None) -> None:
                     refuse_own_labels(column)
                 raise ValueError(
                     f"the covariate {name!r} is a copy of {label}, perhaps in other units. "
-                    "Adjusting for it would hide any effect, so leave it out of the covariates."
+                    "Adjusting for it would hide any effect, so leave it out of the covariates. "
+                    "If it is a real confounder, these data cannot show the effect."
                 )
 
 

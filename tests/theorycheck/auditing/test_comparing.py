@@ -60,7 +60,7 @@ def test_slopes_say_whose_effects_and_differences_are_real(result):
     assert slopes.tolist() == approx([1, 0.5, 0.5], abs=0.08)
     assert table.index[table.has_real_differences].tolist() == ["right", "shifted", "doubled"]
     assert "one curve for everyone" in result.verdict("shared")
-    assert "No effect" in result.verdict("flat")
+    assert "has no effect" in result.verdict("flat")
     assert "are borne out" in result.verdict("right")
     assert "have the right direction, but are too large" in result.verdict("doubled")
     groups = result.groups.loc["right"]
@@ -222,3 +222,15 @@ def test_conformal_limits_from_ten_units_stay_near_the_largest_error():
     limits = tc.conformal(truth, x, t, y, 0.8, groups=np.arange(200) // 20)
     lower, upper = limits.interval(np.zeros((1, 3)), 0)
     assert 2.5 < (upper - lower).item() < 6
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rounding_error_picks_no_winner(seed):
+    models = {str(shift): lambda x, t, s=shift: truth(x, t) + s * x[:, 2] for shift in (0, 1, 10)}
+    assert len(tc.compare_models(models, *draw(500, seed)).contenders) == 3
+
+
+def test_a_model_with_the_wrong_sign_is_called_wrong_and_not_doubtful():
+    sentence = tc.compare_models({"m": lambda x, t: -t}, *draw(500), goal="max").sentence
+    assert "have the wrong direction" in sentence
+    assert "do worse than the best single treatment" in sentence

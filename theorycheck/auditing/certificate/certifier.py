@@ -141,6 +141,8 @@ class Certifier:
             np.maximum(self.own, flipped) <= WEIGHT_CLIP,
             self._modelled(whole, mean_errors),
         )
+        if not both.any():
+            return None
         arms = ((both & arm, both & arm[self.partners]) for arm in (is_first, ~is_first))
         upper = sum(self.region(whole, modelled, arm).upper(alpha / 2) ** 0.5 for arm in arms) ** 2
         return Pehe(upper if is_trusted else nan, float(both.mean()))

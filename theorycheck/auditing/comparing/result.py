@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from theorycheck.causal.scores import Scores
+from theorycheck.causal.scores import ROUNDING, Scores
 from theorycheck.core.arrays import FloatArray
 from theorycheck.report import listing, number
 from theorycheck.report.words import interval_text
@@ -50,9 +50,9 @@ class Criterion(NamedTuple):
 
     def against(self, first: int, confidence: float) -> tuple[FloatArray, ...]:
         """The interval of this model's loss minus that of each."""
-        others = np.eye(len(self.allowances))
+        others, rounding = np.eye(len(self.allowances)), ROUNDING * abs(self.losses.values[first])
         return self.losses.contrast(others[first] - others).interval(
-            confidence, bias=self.allowances[first]
+            confidence, bias=self.allowances[first] + rounding
         )
 
 
@@ -129,8 +129,10 @@ class Comparison:
             return f"{number(row[column], 2)}, {limits[0]} to {limits[1]}"
 
         if np.isnan(row.calibration_slope):
-            return f"No effect of the treatment is predicted by {name}."
-        if not row.calibration_slope_lower > 0:
+            return f"According to {name}, the treatment has no effect."
+        if row.calibration_slope_upper < 0:
+            finding = "have the wrong direction"
+        elif not row.calibration_slope_lower > 0:
             finding = "are not borne out"
         elif row.calibration_slope_lower <= 1 <= row.calibration_slope_upper:
             finding = "are borne out"
@@ -154,9 +156,11 @@ class Comparison:
         if row.get("policy_gain_lower") == row.get("policy_gain_upper") == 0:
             parts.append("It recommends the best single treatment for every row.")
         elif "policy_gain" in row:
+            is_worse = row.policy_gain_upper < 0
+            fare = "do worse than" if is_worse else beat[int(row.policy_gain_lower > 0)]
             parts.append(
-                f"Its recommendations {beat[int(row.policy_gain_lower > 0)]} the best single "
-                f"treatment (gain {figure('policy_gain')})."
+                f"Its recommendations {fare} the best single treatment "
+                f"(gain {figure('policy_gain')})."
             )
         return " ".join(parts)
 

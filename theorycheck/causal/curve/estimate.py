@@ -25,6 +25,7 @@ from theorycheck.causal.curve.surface import Setting, Surface
 from theorycheck.causal.family import Family, Link
 from theorycheck.causal.observations import Observations
 from theorycheck.causal.propensity.model import mass_codes
+from theorycheck.causal.scores import ROUNDING
 from theorycheck.causal.treatments import Treatments
 from theorycheck.core.arrays import FloatArray
 from theorycheck.core.components import whitened
@@ -44,11 +45,22 @@ def as_points(doses: FloatArray, like: Treatments) -> Treatments:
     return replace(like, doses=doses[:, None], codes=np.zeros(len(doses), np.intp))
 
 
+def _refuse_decided_treatment(fit: CrossFit) -> None:
+    """No residual then says anything of the effect, so the sandwich variance would miss it too."""
+    t, weights = standardised(fit.data.t[:, None]), fit.data.weights * fit.data.seen
+    if np.average((t - Projection(fit.coded, weights)(t))[:, 0] ** 2, weights=weights) < ROUNDING:
+        raise ValueError(
+            "the covariates decide the treatment, as when each site gives only one, so its effect "
+            "cannot be told from theirs. Leave such a covariate out only if it is no confounder."
+        )
+
+
 class CurveModel:
     """The outcome's model of one cross-fit, at the points of an axis."""
 
     def __init__(self, fit: CrossFit, axis: DoseAxis, outcome_model: Any = None) -> None:
         data = fit.data
+        _refuse_decided_treatment(fit)
         self.fit, self.axis, self.family = fit, axis, Family.fit(data.y[data.seen])
         self.link, self.offsets = self._outcome(outcome_model)
 

@@ -72,7 +72,7 @@ def _supported(doses: FloatArray, fit: CrossFit) -> Population:
     members = np.concatenate([fit.treatment.supported(part, points).all(axis=1) for part in parts])
     if (count := np.count_nonzero(members & fit.data.seen)) < MIN_ROWS:
         raise ValueError(
-            f"the doses are all supported for only {count} rows, and among={SUPPORTED!r} needs "
+            f"the doses are all supported for {count} of the rows, and among={SUPPORTED!r} needs "
             f"{MIN_ROWS}. Ask about doses that are closer together."
         )
     return _of(fit, 1.0 * members, 1.0 * members, f"the {members.sum():,} rows with overlap")

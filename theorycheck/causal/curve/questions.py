@@ -179,19 +179,23 @@ class Sensitivity:
 
     @property
     def explanation(self) -> str:
+        dose = "treatment" if isinstance(self.contrast.dose, str) else "dose"
         text = (
             f"To erase it, a hidden confounder would have to explain {self.robustness_value:.1%} "
-            "of what is left of both the outcome and the dose"
+            f"of what is left of both the outcome and the {dose}"
         )
         if self.robustness_value_of_interval:
             text += f", or {self.robustness_value_of_interval:.1%} to bring its interval to 0"
+        else:
+            text += "; its interval already includes 0"
         for name, row in self.benchmarks[:1].iterrows():
             if max(row.r2_outcome, row.r2_treatment) < 0.0005:
-                return f"{text}. No covariate explains any of either, so none gives a yardstick."
+                return f"{text}. No covariate adds to the others, so none serves as a benchmark."
+            result = f"would give an interval of {number(row.lower)} to {number(row.upper)}"
             text += (
                 f". The strongest covariate, {name}, explains {row.r2_outcome:.1%} of the outcome "
-                f"and {row.r2_treatment:.1%} of the dose; a hidden one like it would give an "
-                f"interval of {number(row.lower)} to {number(row.upper)}"
+                f"and {row.r2_treatment:.1%} of the {dose}; a hidden one like it "
+                + (result if np.isfinite(row.lower) else "could explain any result")
             )
         return f"{text}."
 

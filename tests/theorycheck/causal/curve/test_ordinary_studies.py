@@ -249,3 +249,22 @@ def test_far_rows_do_not_rule_the_mean_of_a_cost(rng):
     y = (1 + np.log1p(x[:, 0])) * rng.lognormal(size=1000) * (rng.random(1000) < 0.7)
     curve = tc.average_dose_response(x, t, y, np.quantile(t, [0.25, 0.5, 0.75]))
     assert curve.estimate.values == approx(y.mean(), rel=0.3)
+
+
+def test_sites_that_each_give_one_arm_show_no_effect_unless_some_rows_cross_over(rng):
+    site, (age, error) = rng.choice(list("ABCD"), 500), rng.normal(size=(2, 500))
+    x, t = pd.DataFrame({"site": site, "age": age}), np.isin(site, ["A", "B"]).astype(int)
+    with pytest.raises(ValueError, match="the covariates decide the treatment"):
+        tc.average_dose_response(x, t, age + 2 * t + error)
+    assert tc.certify(lambda x, t: x.age, x, t, age + error).pehe is None
+    t[:10] = 1 - t[:10]
+    found = tc.contrast(tc.average_dose_response(x, t, age + 2 * t + error), 0, 1)
+    assert found.lower < 2 < found.upper
+
+
+def test_a_page_without_any_overlap_leads_with_that(rng, tmp_path, capsys):
+    site, (age, y) = rng.integers(2, size=400), rng.normal(size=(2, 400))
+    table = pd.DataFrame({"site": site, "age": age, "t": 3 * site + rng.random(400), "y": y})
+    table.to_csv(path := tmp_path / "rows.csv", index=False)
+    main(["curve", str(path), "--treatment", "t", "--outcome", "y", "--covariates", "site", "age"])
+    assert capsys.readouterr().out.startswith("Overlap fails, and almost no row could have had")

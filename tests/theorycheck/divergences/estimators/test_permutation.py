@@ -75,3 +75,9 @@ def test_a_weak_trend_in_one_column_is_not_hidden_by_many_idle_ones():
     assert (
         sum(test.p_value <= 0.05 for test in tests) >= 17
     )  # sums over the columns find about half
+
+
+def test_too_few_permutations_are_not_read_as_no_dependence():
+    z = np.arange(50)
+    assert "So few permutations" in str(tc.independence_test(z, z, 18))
+    assert "are dependent" in str(tc.independence_test(z, z, 19))
