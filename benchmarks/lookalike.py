@@ -4,7 +4,8 @@
 
 The error of each estimator is known for random scenarios, and for the first five ACIC 2016
 instances, whose two potential outcomes come with causallib. An instance is one table, so its errors
-are taken over halves of it.
+are taken over halves of it. causallib asks for an older pandas, and only its data are used, so
+install it with `pip install --no-deps causallib`.
 """
 
 import argparse
