@@ -13,7 +13,7 @@ class Proof:
 
     Attributes:
         status: "proved", "refuted" or "undecided".
-        tolerance: A proof shows that left ≤ right + tolerance·max(1, |right|), with a cap of 1.
+        tolerance: A proof shows that `left ≤ right + tolerance·max(1, |right|)`, with a cap of 1.
         counterexample: A law that breaks the claim, or None.
         code: Python that rebuilds that law, unless floats cannot hold it.
     """
