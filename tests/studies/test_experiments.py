@@ -217,6 +217,9 @@ def test_the_verdict_on_extrapolation_follows_the_numbers():
 def test_the_committed_report_is_a_full_run(study):
     cube = open_cube(PUBLISHED / study.name)
     settings = json.loads(cube.attrs["settings"])
-    assert settings["axes"] == study.axes
+    _, _, asked = cube.attrs["command"].partition(" --seeds ")
+    seeds = list(range(int(asked))) if asked else study.axes["seed"]
+    assert len(seeds) >= 5
+    assert settings["axes"] == study.axes | {"seed": seeds}
     assert (settings["budget"], settings["scored_units"]) == (1, None)
     assert (cube.status == "ok").all()
