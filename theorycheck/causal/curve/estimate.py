@@ -48,7 +48,7 @@ def as_points(doses: FloatArray, like: Treatments) -> Treatments:
 def _refuse_decided_treatment(fit: CrossFit) -> None:
     """No residual then says anything of the effect, so the sandwich variance would miss it too."""
     t, weights = standardised(fit.data.t[:, None]), fit.data.weights * fit.data.seen
-    if np.average((t - Projection(fit.coded, weights)(t))[:, 0] ** 2, weights=weights) < ROUNDING:
+    if np.average((t - fit.projection(t))[:, 0] ** 2, weights=weights) < ROUNDING:
         raise ValueError(
             "the covariates decide the treatment, as when each site gives only one, so its effect "
             "cannot be told from theirs. Leave such a covariate out only if it is no confounder."
